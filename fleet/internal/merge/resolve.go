@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/config"
+	"github.com/overstory-swarm/overstory/fleet/internal/jsonl"
 	"github.com/overstory-swarm/overstory/fleet/internal/repo"
 )
 
@@ -81,6 +82,10 @@ func readVersions(ctx context.Context, r *repo.Repo, c repo.Conflict) (versions,
 // resolveFile returns the zero Entry if something could be lost.
 func (l *Lander) resolveFile(ctx context.Context, c repo.Conflict, union bool) (merged repo.Entry, err error) {
 	v, err := readVersions(ctx, l.Repo, c)
+	// Its records conflict, and by lines it would keep two versions of one.
+	if _, ofRecords := jsonl.FormatOf(c.Path); ofRecords {
+		return merged, err
+	}
 	// Two new files of one name are two things, and not two parts of one.
 	if err != nil || c.Placed || c.Ours.ID == "" || c.Theirs.ID == "" || (c.Base.ID == "" && (!union || c.Ours.Mode != c.Theirs.Mode)) {
 		return merged, err

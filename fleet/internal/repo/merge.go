@@ -35,8 +35,8 @@ type Conflict struct {
 	Displaced bool `json:"displaced,omitempty"`
 }
 
-// MergeTrees merges two commits, and moves no ref. The tree has markers in the
-// files that conflict. If the two share no history the error is a swarm.Conflict.
+// MergeTrees merges two commits, and moves no ref. Files of records are merged by record. The tree has
+// markers in the files that conflict. If the two share no history the error is a swarm.Conflict.
 func (r *Repo) MergeTrees(ctx context.Context, ours, theirs string) (tree string, _ []Conflict, err error) {
 	merge := r.git(ctx, "merge-tree", "--write-tree", "-z", "--end-of-options", ours, theirs)
 	out, err := merge.output()
@@ -50,7 +50,7 @@ func (r *Repo) MergeTrees(ctx context.Context, ours, theirs string) (tree string
 				conflicts[i].Path, conflicts[i].Displaced = path, true
 			}
 		}
-		return tree, conflicts, nil
+		return r.mergeRecords(ctx, tree, conflicts)
 	case strings.Contains(merge.stderr.String(), "refusing to merge unrelated histories"):
 		return "", nil, swarm.Errorf(swarm.Conflict, "the branch and its target have no history in common").
 			WithHint("redo the work on a branch that starts from the target")
