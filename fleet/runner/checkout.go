@@ -102,11 +102,11 @@ func (r *runner) gitConfig() string {
 	return string(config)
 }
 
-// clone borrows the fleet's objects, so it copies none. git clone --shared
-// cannot, since the repository that owns them is not mounted.
+// clone borrows the fleet's objects and has the refs from the job, so it fetches nothing.
+// git clone --shared cannot, since the repository that owns them is not mounted.
 func (r *runner) clone(ctx context.Context) error {
 	gitDir := filepath.Join(r.paths.Work, ".git")
-	if _, err := r.tree.git(ctx, "init", "--quiet"); err != nil {
+	if _, err := r.tree.with("GIT_DEFAULT_HASH=sha1", "GIT_DEFAULT_REF_FORMAT=files").git(ctx, "init", "--quiet"); err != nil {
 		return err
 	}
 	config, err := os.ReadFile(filepath.Join(gitDir, "config"))
@@ -122,16 +122,23 @@ func (r *runner) clone(ctx context.Context) error {
 	if err := errors.Join(
 		writeFile(filepath.Join(gitDir, "config"), string(config)),
 		writeFile(filepath.Join(gitDir, "objects", "info", "alternates"), r.paths.Objects+"\n"),
+		writeFile(filepath.Join(gitDir, "packed-refs"), packedRefs("refs/remotes/origin/", r.job.Branches)+packedRefs("refs/tags/", r.job.Tags)),
 	); err != nil {
-		return err
-	}
-	if err := r.tree.call(ctx, "fetch", "--quiet", "--no-write-fetch-head", "origin"); err != nil {
 		return err
 	}
 	if _, err := r.tree.git(ctx, checkout...); err != nil || r.job.Agent == nil || r.job.Agent.Restore == "" {
 		return err
 	}
 	return r.tree.restore(ctx, r.job.Agent.Restore)
+}
+
+// packedRefs needs no order, since with no header git sorts the file as it reads.
+func packedRefs(prefix string, refs map[string]string) string {
+	var lines strings.Builder
+	for name, id := range refs {
+		lines.WriteString(id + " " + prefix + name + "\n")
+	}
+	return lines.String()
 }
 
 func writeFile(path, text string) error {

@@ -62,6 +62,13 @@ func (w *worktree) git(ctx context.Context, args ...string) (string, error) {
 	return strings.TrimSuffix(string(out), "\n"), nil
 }
 
+// with returns the worktree with more variables for git.
+func (w *worktree) with(env ...string) *worktree {
+	aside := *w
+	aside.env = slices.Concat(w.env, env)
+	return &aside
+}
+
 // call runs a git command that uses the link.
 func (w *worktree) call(ctx context.Context, args ...string) (err error) {
 	for try := 1; ; try++ {
@@ -144,8 +151,7 @@ func (w *worktree) snapshot(ctx context.Context) (tree string, nested, err error
 	if err := copyIndex(filepath.Join(w.dir, ".git", "index"), index); err != nil {
 		return "", nil, err
 	}
-	aside := *w
-	aside.env = append(slices.Clip(w.env), "GIT_INDEX_FILE="+index)
+	aside := w.with("GIT_INDEX_FILE=" + index)
 
 	add, nested, err := w.addAll(ctx)
 	if err != nil {

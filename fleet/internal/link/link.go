@@ -55,6 +55,10 @@ type Job struct {
 	MaxLine int64             `json:"maxLine"`
 	Network Network           `json:"network"`
 
+	// What a new worktree knows of its origin until it fetches: objects' ids, by short name.
+	Branches map[string]string `json:"branches,omitempty"`
+	Tags     map[string]string `json:"tags,omitempty"`
+
 	Services     []Service     `json:"services,omitempty"`
 	Setup        string        `json:"setup,omitempty"`
 	SetupTimeout time.Duration `json:"setupTimeout,omitempty"` // for Services, and again for Setup

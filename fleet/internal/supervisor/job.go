@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -24,10 +25,37 @@ func (g Guest) Job(ctx context.Context) (job link.Job, err error) {
 	for _, service := range cfg.Services {
 		job.Services = append(job.Services, link.Service{Name: service.Name, Port: service.Port, Ready: service.Ready})
 	}
-	var envErr, networkErr error
+	var envErr, networkErr, refsErr error
+	if job.Agent == nil || !job.Agent.Resumed {
+		job.Branches, job.Tags, refsErr = g.refs(ctx)
+	}
 	job.Env, envErr = g.s.variables(cfg)
 	job.Network, networkErr = g.network(view.Config)
-	return job, errors.Join(err, envErr, networkErr)
+	return job, errors.Join(err, envErr, networkErr, refsErr)
+}
+
+// refs returns the remote's branches and tags, and the agents' branches that the guest has to do with.
+// With every agent's, each worktree would take longer to make than the one before.
+func (g Guest) refs(ctx context.Context) (branches, tags map[string]string, err error) {
+	s, a := g.s, g.agent
+	if branches, tags, err = s.opts.Repo.Published(ctx); err != nil || a.ID == "" {
+		return branches, tags, err
+	}
+	err = s.read(func() error {
+		for _, e := range s.byTeam[a.team()] {
+			if mate := s.agents.rows[e.id]; mate.Commit != "" {
+				branches[mate.Branch] = mate.Commit
+			}
+		}
+		for _, branch := range []string{a.From, s.merges.rows[a.MergeID].Branch} {
+			if author := s.authorOf(branch); author.Commit != "" {
+				branches[branch] = author.Commit
+			}
+		}
+		return nil
+	})
+	branches[a.Branch] = cmp.Or(a.Commit, a.BaseCommit)
+	return branches, tags, err
 }
 
 // sandboxConfig returns what the guest's sandbox was started with. For one that

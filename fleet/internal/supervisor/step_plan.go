@@ -138,13 +138,22 @@ func (p *stepPlanning) scope(ctx context.Context) (workflow.Scope, error) {
 				whole.Branches = append(whole.Branches, result.Branches...)
 			}
 		}
-		if whole.Branch == nil && len(whole.Branches) > 0 {
+		if whole.Branches = distinct(whole.Branches); whole.Branch == nil && len(whole.Branches) > 0 {
 			whole.Branch = whole.Branches
 		}
 		whole.Status, whole.Items = string(st.Status), items
 		scope.Steps[name] = whole
 	}
 	return scope, err
+}
+
+// distinct drops repeats, as of items that push nothing and so all hand on the branch that they started from.
+func distinct(branches []any) []any {
+	seen := map[any]bool{}
+	return slices.DeleteFunc(branches, func(branch any) bool {
+		defer func() { seen[branch] = true }()
+		return seen[branch]
+	})
 }
 
 func (p *stepPlanning) resultOf(ctx context.Context, a agent) (workflow.Result, error) {
