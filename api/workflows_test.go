@@ -158,3 +158,18 @@ func TestWorkflowsThatAreRefused(t *testing.T) {
 	}
 	equal(t, "the built-in solo", p.stepsOf(p.ended(p.startRun("true"), swarm.RunSucceeded)), "builder:succeeded")
 }
+
+func TestAWorktreeStartsWithTheRefsThatConcernIt(t *testing.T) {
+	p := newFleet(t, "").newProject("shop", "")
+	p.ended(try(p.StartRun(p.ctx, swarm.RunRequest{Prompt: "touch other", Deliver: swarm.DeliverNone})).ok(t), swarm.RunSucceeded)
+	p.git("branch topic trunk")
+	p.git("tag v1 trunk")
+	p.addWorkflow("two", `
+		steps:
+		  first: {script: touch first}
+		  second:
+		    script: |
+		      agents() { git branch --remotes | grep -c "overstory/$1"; }
+		      echo $(git tag) $(git rev-parse --abbrev-ref origin/topic) $(agents first) $(agents builder) $(git fetch -q; agents builder)`)
+	equal(t, "a tag, a branch, its team's, a stranger's, and that once fetched", p.ended(p.follow("two", "x"), swarm.RunSucceeded).Answer, "v1 origin/topic 1 0 1")
+}

@@ -267,6 +267,17 @@ func TestPullRequestsOnGitea(t *testing.T) {
 		equal(t, "that, brought up to date", more(), "D\ta\n0")
 	})
 
+	t.Run("a workflow's steps make one", func(t *testing.T) {
+		gitea.Owner.Call(t, "DELETE", giteatest.API+"/branch_protections/main", nil, nil)
+		gitea.Owner.AddFile(t, "main", ".overstory/workflows/two.yaml",
+			"steps: {a: {script: echo first >a}, b: {from: steps.a.branch, script: cp a b; echo It took two steps.}}")
+		h := newHosted(t, gitea, key, "merge")
+		run := h.ended(try(h.StartRun(h.ctx, swarm.RunRequest{Workflow: "two", Deliver: swarm.DeliverPullRequest, Prompt: "Write two files."})).ok(t), swarm.RunSucceeded)
+		pull := h.onlyPull(run)
+		contains(t, pull.Title+pull.Body, "Write two files.", "It took two steps.")
+		equal(t, "the second's copy of the first's file", h.file(run.Pull.Branch, "b"), "first")
+	})
+
 	t.Run("a team's branches make one", func(t *testing.T) {
 		h := newHosted(t, gitea, key, "merge")
 		run := h.ended(try(h.StartRun(h.ctx, swarm.RunRequest{Workflow: swarm.WorkflowTeam, Deliver: swarm.DeliverPullRequest, Prompt: leadOfTwo})).ok(t), swarm.RunSucceeded)

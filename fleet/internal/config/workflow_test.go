@@ -28,6 +28,7 @@ func TestAWorkflowsProblemsHaveTheirLines(t *testing.T) {
 		"steps:\n a: {prompt: x}\n b: {prompt: '${{ steps.a.answer }}'}\n c: {prompt: x}": `line 3: in "steps.a.answer": b needs no step "a"`,
 		"steps:\n a: {prompt: x}\n b: {prompt: '${{ steps.a.anser }}'}":                   `line 3: in "steps.a.anser": type workflow.Result has no field anser`,
 		"steps:\n a: {prompt: '${{ steps[prompt] }} ${{ item }} ${{ base'}":               "followed by a step's name|only for the agents of a step with each|is not closed",
+		"steps:\n a: {prompt: x, if: prompt}\n b: {prompt: x}":                            `line 2: in "prompt": expected bool, but got string`,
 		"steps:\n a: {prompt: '${{ now() }}'}":                                            "unknown name now",
 	} {
 		w, problems := ParseWorkflow("w.yaml", []byte(source), 1000)
@@ -62,7 +63,7 @@ func TestWhatAStepComesTo(t *testing.T) {
 		`prompt: x, if: '${{ steps.a.answer == "no" }}'`:                          `{true []  []}`,
 		`script: cat, with: {v: steps.a.answer}, approve: "${{ prompt }}?"`:       `{false [] <p>? [{cat [] [] map[v:yes] <nil>}]}`,
 		`prompt: x, from: 'steps.a.branch ?? ["m", "n"]', files: '"src"'`:         `{false []  [{x [m n] [src] map[] <nil>}]}`,
-		`prompt: x, if: steps.a.answer`:                                           `it must be true or false, and is yes`,
+		`prompt: x, if: first(steps.a.output.list)`:                               `it must be true or false, and is x`,
 		`prompt: x, each: steps.a.output`:                                         `it must be a list`,
 		`prompt: x, each: 1..33`:                                                  `its 33 items are past the limit of 32`,
 		`prompt: x, files: steps.a.output.none`:                                   `it names no file`,
@@ -89,4 +90,13 @@ func doubling(twice string) (lets string) {
 		lets += fmt.Sprintf("let a%d = "+twice+"; ", i+1, before, before)
 	}
 	return lets
+}
+
+func TestMintTriesAGateAsOftenAsTheQueueWould(t *testing.T) {
+	source, _ := workflow.BuiltIn.ReadFile("builtin/mint.yaml")
+	mint, _ := ParseWorkflow("mint.yaml", source, int64(len(source)))
+	plan, err := mint.Step("verify").Plan(workflow.Scope{Gates: []workflow.Gate{{Command: "a", Retries: 1}, {Command: "b"}}}, swarm.DefaultLimits())
+	if want := "(\na\n) || (\na\n) || exit\n(\nb\n) || exit"; err != nil || plan.Jobs[0].Input["gates"] != want {
+		t.Errorf("the plan is %q (%v), want the script %q", fmt.Sprint(plan), err, want)
+	}
 }

@@ -109,7 +109,7 @@ func (s *Supervisor) openingScope(prompt, base string) workflow.Scope {
 	view, _ := s.opts.Project.Last()
 	scope := workflow.Scope{Prompt: prompt, Base: cmp.Or(base, view.Canonical), Canonical: view.Canonical, Steps: map[string]workflow.Result{}, Round: 1}
 	for _, gate := range view.Config.Project.QualityGates {
-		scope.Gates = append(scope.Gates, workflow.Gate{Name: gate.Name, Command: gate.Command})
+		scope.Gates = append(scope.Gates, workflow.Gate{Name: gate.Name, Command: gate.Command, Retries: gate.Retries})
 	}
 	return scope
 }

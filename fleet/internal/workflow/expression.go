@@ -36,6 +36,7 @@ type Scope struct {
 type Gate struct {
 	Name    string `expr:"name" json:"name"`
 	Command string `expr:"command" json:"command"`
+	Retries int    `expr:"retries" json:"retries"`
 }
 
 // A Result is what a step came to, or one of its agents. Its values are JSON's, or nil.
@@ -77,7 +78,7 @@ type place struct {
 }
 
 // expression returns nil for a text that is empty or wrong. It may stand in a hole, as people are used to.
-func (p place) expression(t Text) *expression {
+func (p place) expression(t Text, want ...expr.Option) *expression {
 	source := strings.TrimSpace(t.Value)
 	if inner, ok := strings.CutPrefix(source, holeStart); ok {
 		source = strings.TrimSpace(strings.TrimSuffix(inner, holeEnd))
@@ -87,7 +88,7 @@ func (p place) expression(t Text) *expression {
 	}
 	// Once as it is written, while its types can still be told, and then as it is run.
 	names := &namer{place: p}
-	_, err := expr.Compile(source, options(expr.Patch(names))...)
+	_, err := expr.Compile(source, append(options(expr.Patch(names)), want...)...)
 	e := &expression{source: source, line: t.Line}
 	if err == nil {
 		e.program, err = expr.Compile(source, options(expr.Patch(meterer{}))...)

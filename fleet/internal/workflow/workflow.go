@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/expr-lang/expr"
+
 	"github.com/overstory-swarm/overstory/fleet/internal/answer"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
@@ -236,8 +238,8 @@ func (c *checker) step(d StepDefinition, before map[string]bool, last bool) *Ste
 	} else if d.Rounds > 0 {
 		each.locals = []string{"round", "last"}
 	}
-	s.when, s.each, s.approve = whole.expression(d.If), whole.expression(d.Each), whole.template(d.Approve)
-	s.until, s.from, s.files, s.prompt = each.expression(d.Until), each.expression(d.From), each.expression(d.Files), each.template(d.Prompt)
+	s.when, s.each, s.approve = whole.expression(d.If, expr.AsBool()), whole.expression(d.Each), whole.template(d.Approve)
+	s.until, s.from, s.files, s.prompt = each.expression(d.Until, expr.AsBool()), each.expression(d.From), each.expression(d.Files), each.template(d.Prompt)
 	for _, name := range slices.Sorted(maps.Keys(d.With)) {
 		if s.with[name] = each.expression(d.With[name]); !validName.MatchString(name) {
 			c.fault(d.With[name], "%.40q is not an input's name; use small letters, digits and '_'", name)

@@ -84,7 +84,7 @@ steps:
     role: scout
     from: steps.build.branches
     with:
-      gates: join(map(gates, "(\n" + .command + "\n) || exit"), "\n")
+      gates: join(map(gates, let try = "(\n" + .command + "\n) || "; join(map(0..#.retries, try), "") + "exit"), "\n")
     script: |
       # Run the gates on the parts together
       if sh "$OVERSTORY_INPUT/gates" >"$HOME/gates.log" 2>&1; then
