@@ -102,6 +102,12 @@ var rules = map[string]rule{
 	"POST …/merges/{id}/retry":   {runner, false},
 	"POST …/merges/{id}/cancel":  {runner, false},
 
+	"GET …/chat":                 {reader, false},
+	"POST …/chat":                {runner, false},
+	"GET …/chat/commands":        {reader, false},
+	"GET …/chat/{id}/reply":      {reader, false},
+	"POST …/chat/{id}/interrupt": {runner, false},
+
 	"GET …/schedules":             {reader, false},
 	"POST …/schedules/{name}/run": {runner, false},
 

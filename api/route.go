@@ -57,6 +57,7 @@ func newServer(m *fleet.Manager, opts Options) *server {
 	s.webhookRoutes()
 	s.scheduleRoutes()
 	s.feedRoutes()
+	s.chatRoutes()
 	s.mcpRoute()
 	s.overstoryRoutes()
 	s.restraintRoutes()

@@ -92,6 +92,16 @@ type Supervisor interface {
 	// RunSchedule starts a schedule's run now, in the caller's name.
 	RunSchedule(ctx context.Context, by swarm.Caller, name string) (swarm.Run, error)
 
+	// Say adds a person's message to the conversation, or carries out a command and returns its answer.
+	Say(ctx context.Context, by swarm.Caller, req swarm.ChatRequest) (swarm.ChatMessage, error)
+	// ChatReply yields the steps of the reply to a message, from after a seq of activity, and then the reply.
+	ChatReply(ctx context.Context, id string, after uint64) (iter.Seq2[swarm.ChatUpdate, error], error)
+	// InterruptChat returns the reply to a message, which it has cut short if there was none. It is safe to repeat.
+	InterruptChat(ctx context.Context, by swarm.Caller, id string) (swarm.ChatMessage, error)
+	// Chat is a feed like Events.
+	Chat(ctx context.Context, q swarm.FeedQuery, follow bool) (iter.Seq2[swarm.ChatMessage, error], error)
+	ChatCommands(ctx context.Context, by swarm.Caller) (swarm.Page[swarm.ChatCommand], error)
+
 	// Dismiss takes a need off the overview.
 	Dismiss(ctx context.Context, by swarm.Caller, needID string) error
 

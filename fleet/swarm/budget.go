@@ -44,7 +44,7 @@ func (r BudgetRequest) check() error {
 
 // A BudgetWarning is the data of the event budget.warning.
 type BudgetWarning struct {
-	Scope   string `json:"scope" enum:"agent,run,swarm,fleet" doc:"Whose budget it is. A swarm's and the fleet's are for a day."`
+	Scope   string `json:"scope" enum:"agent,run,swarm,fleet,message" doc:"Whose budget it is. A swarm's and the fleet's are for a day."`
 	Budget  Budget `json:"budget"`
 	Spent   Usage  `json:"spent"`
 	Message string `json:"message"`

@@ -27,6 +27,7 @@ const (
 	MailDispatch     MailType = "dispatch"
 	MailAssign       MailType = "assign"
 	MailDecisionGate MailType = "decision_gate"
+	MailChat         MailType = "chat" // part of the conversation, to which only its own route adds
 )
 
 // A Priority is shown to the recipient. It never reorders a mailbox.

@@ -12,6 +12,7 @@ const (
 	RoleReviewer     = "reviewer"
 	RoleMerger       = "merger"
 	RoleMonitor      = "monitor"
+	RoleChat         = "chat"
 	RoleTriage       = "triage" // the watchdog's tier 1, which only the fleet starts
 )
 

@@ -16,6 +16,8 @@ const (
 	OfRun   Scope = "run"
 	OfSwarm Scope = "swarm"
 	OfFleet Scope = "fleet"
+
+	OfMessage Scope = "message" // in the conversation with the chat agent
 )
 
 // wording is what a scope's budget is called, and how to raise it given a unit's key.
@@ -24,6 +26,8 @@ var wording = map[Scope]struct{ name, raise string }{
 	OfRun:   {reasons.RunBudget, "give it a higher budget%s"},
 	OfSwarm: {reasons.SwarmBudget, "raise budget.daily%s in the swarm's config, or wait until 00:00 UTC"},
 	OfFleet: {reasons.FleetBudget, "raise budget.daily%s in fleet.yaml, or wait until 00:00 UTC"},
+
+	OfMessage: {"the message's budget", "ask again with a higher budget%s, which is --max-budget-usd in ov chat"},
 }
 
 // A Limit is a budget, and the account that it bounds.

@@ -22,6 +22,7 @@ var rights = map[string]swarm.Rights{
 	swarm.RoleReviewer:     {},
 	swarm.RoleMerger:       {Pushes: true},
 	swarm.RoleMonitor:      {Standing: true, Watches: true},
+	swarm.RoleChat:         {Standing: true, Starts: []string{swarm.RoleLead, swarm.RoleBuilder, swarm.RoleScout}},
 	swarm.RoleTriage:       {},
 }
 

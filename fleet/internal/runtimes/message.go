@@ -36,7 +36,9 @@ func renderMail(m swarm.Mail) string {
 		text += "Payload: " + payload + "\n"
 	}
 	b.WriteString(Quote(text + "\n" + m.Body))
-	if m.From != swarm.Fleet {
+	if m.Type == swarm.MailChat {
+		b.WriteString("That person is waiting. Your last message in this turn is the reply: send no mail for it.\n")
+	} else if m.From != swarm.Fleet {
 		fmt.Fprintf(&b, "If it needs a reply, run: ov mail reply %s --body '...'\n", m.ID)
 	}
 	return b.String()

@@ -21,11 +21,8 @@ func (s *Supervisor) limitsOf(a agent, r run, day string) []budget.Limit {
 			own.Budget = swarm.Budget{}
 		}
 	}
-	return []budget.Limit{
-		own, shared,
-		{Scope: budget.OfSwarm, Budget: s.config().Budget.Daily, Account: s.account(day, swarm.Usage{})},
-		s.opts.Bank.Fleet(day),
-	}
+	daily := budget.Limit{Scope: budget.OfSwarm, Budget: s.config().Budget.Daily, Account: s.account(day, swarm.Usage{})}
+	return append([]budget.Limit{own, shared, daily, s.opts.Bank.Fleet(day)}, s.limitsOfReply(a)...)
 }
 
 // account returns that of an agent, a run or a day. before is what those that it
@@ -95,6 +92,8 @@ func (s *Supervisor) enforce(a agent, err error) error {
 	switch {
 	case !ok:
 		return nil
+	case refusal.Scope != budget.OfAgent && a.Exchange.MessageID != "": // a later message may have the means
+		return s.cutReply(a, swarm.ChatFailed, refusal.Error())
 	case refusal.Scope == budget.OfAgent && a.ID != s.runs.rows[a.RunID].rootID():
 		return s.endAgent(a, swarm.AgentFailed, refusal.Error(), swarm.Fleet)
 	}

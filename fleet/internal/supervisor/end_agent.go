@@ -69,7 +69,7 @@ func (s *Supervisor) windDown(a agent) error {
 		a.Reason = strings.TrimPrefix(fmt.Sprintf("%s; not all of its work could be saved (%s), so its worktree is kept in %s",
 			a.Reason, cmp.Or(a.SaveFailure, "no report"), s.workspace(a.folder())), "; ")
 	}
-	if err := s.tellOfAgent(a, end.Actor); err != nil {
+	if err := cmp.Or(s.leaveChat(a), s.tellOfAgent(a, end.Actor)); err != nil {
 		return err
 	}
 	return s.putAgent("agent."+string(a.Status), end.Actor, a)

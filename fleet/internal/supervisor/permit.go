@@ -83,6 +83,9 @@ func (s *Supervisor) permitAgentBudget(by swarm.Caller, a agent) error {
 
 // permitMail reports whether a caller may take a mail out of the operator's mailbox, which all share.
 func (s *Supervisor) permitMail(by swarm.Caller, m mail) error {
+	if m.asks() && !m.Read {
+		return swarm.Errorf(swarm.Conflict, "a message in the conversation is unread until it has its reply").WithHint("end the turn with that")
+	}
 	if sender, isAgent := s.agents.rows[m.Sender]; isAgent && by.AgentID == "" {
 		return s.permitAgent(by, sender)
 	}

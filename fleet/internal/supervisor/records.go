@@ -183,6 +183,9 @@ type agent struct {
 	Duds       []dud    `json:"duds,omitempty"`
 	MovedAfter int64    `json:"movedAfter,omitempty"` // how many answers it had had at its last move
 
+	Exchange exchange `json:"exchange,omitzero"` // the message that the chat agent has in hand
+	Chosen   string   `json:"chosen,omitempty"`  // its model, if a person chose that
+
 	Folder      string `json:"folder,omitempty"`      // the workspace's name, if it took over another agent's
 	Workspace   bool   `json:"workspace,omitempty"`   // its folder may exist
 	Dropped     bool   `json:"dropped,omitempty"`     // that is to be removed, or has been
@@ -255,6 +258,7 @@ type mail struct {
 	Purged   bool     `json:"purged,omitempty"`   // nobody is shown it
 	Actor    string   `json:"-"`                  // who is sending it, if From does not say
 
+	Remark  *remark  `json:"remark,omitempty"` // if it is part of the conversation
 	Receipt *receipt `json:"receipt,omitempty"`
 }
 

@@ -97,6 +97,9 @@ func (s *Supervisor) noteTurn(a *agent, b *box, o outcome) (err error) {
 		return nil
 	case s.leaveDud(a, o.Failure):
 		return nil
+	case a.Exchange.MessageID != "" && a.Ending == nil: // a conversation outlasts a failed reply
+		a.Exchange.Outcome, a.Exchange.Reason = swarm.ChatFailed, o.Failure
+		return nil
 	}
 
 	if a.AnswerText, err = s.putText(a.ID, o.Answer); err != nil {
@@ -118,11 +121,14 @@ func (s *Supervisor) noteTurn(a *agent, b *box, o outcome) (err error) {
 		a.Retiring = &watchdog.Trouble{}
 	}
 	for _, id := range a.Order.Mail {
+		if id == a.Exchange.MessageID { // its reply does that
+			continue
+		}
 		if err := s.markRead(s.mail.rows[id]); err != nil {
 			return err
 		}
 	}
-	if err := s.hearAnswer(*a, o.Answer); err != nil {
+	if err := cmp.Or(s.hearAnswer(*a, o.Answer), s.hearChat(a, o.Answer)); err != nil {
 		return err
 	}
 	return s.answerOutsiders(*a, o.Answer)

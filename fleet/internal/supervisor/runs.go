@@ -64,6 +64,7 @@ func (s *Supervisor) StartRun(ctx context.Context, by swarm.Caller, req swarm.Ru
 // openRun records a run that begins with a planned agent, on the terms of req.
 func (s *Supervisor) openRun(by swarm.Caller, h hiring, req swarm.RunRequest) (run, error) {
 	cfg := s.config()
+	req.BudgetRequest = s.heldTo(s.agents.rows[h.ParentID].Exchange.BudgetUSD, req.BudgetRequest)
 	r := run{terms: terms{Asked: req.BudgetRequest}, Named: choice{req.Runtime, req.Model}, Run: swarm.Run{
 		ID: newID("run"), Title: h.Title, Status: swarm.RunQueued, Workflow: swarm.WorkflowSolo, Parent: h.Parent,
 		Runtime: h.Runtime, Model: h.Model, Provider: h.Provider, Unmetered: h.Unmetered, RuntimeOptions: h.RuntimeOptions,

@@ -43,6 +43,9 @@ func (s *Supervisor) settleAgent(a agent, w waits) error {
 	if failure := s.overdue(a); failure != "" {
 		return s.abandon(a, failure)
 	}
+	if acted, err := s.settleChat(a); acted || err != nil {
+		return err
+	}
 	if acted, err := s.reroute(a); acted || err != nil {
 		return err
 	}
@@ -167,7 +170,7 @@ func (s *Supervisor) give(a agent, kind link.OrderKind) error {
 		return s.putAgent("", swarm.Fleet, a)
 	}
 
-	carried := s.unread[a.ID][:min(len(s.unread[a.ID]), maxTurnMail)]
+	carried := s.mailForTurn(a)
 	for _, m := range carried {
 		a.Order.Mail = append(a.Order.Mail, m.id)
 	}

@@ -91,7 +91,7 @@ func (s *Supervisor) verdict(r run, root agent) (swarm.RunStatus, string) {
 		return swarm.RunFailed, fmt.Sprintf(reasons.AgentFailed, root.Name) + root.Reason
 	case root.Status == swarm.AgentStopped:
 		return swarm.RunCancelled, root.Name + " was " + root.Reason
-	case parent.fate() == swarm.AgentStopped: // one that fails leaves its runs to finish
+	case parent.fate() == swarm.AgentStopped && parent.Role != swarm.RoleChat: // one that fails, or is reset, leaves its runs to finish
 		return swarm.RunCancelled, "the " + parent.Name + " that started it was stopped"
 	case r.timed() && s.passed(r.deadline()):
 		return swarm.RunFailed, fmt.Sprintf(reasons.RunTimedOut+"; give it a longer timeout, or a smaller task", r.Timeout)

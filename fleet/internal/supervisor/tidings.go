@@ -86,6 +86,15 @@ func (s *Supervisor) tellOutsiders(a agent) error {
 
 // tellOfRun tells a coordinator that one of its runs has ended.
 func (s *Supervisor) tellOfRun(r run, root agent, actor string) error {
+	if err := s.tellChatOfRun(r); err != nil {
+		return err
+	}
+	root.Reason = r.Reason
+	return s.tellParent(root, actor, r.Status == swarm.RunSucceeded, fmt.Sprintf("%s of %s has ended: %s", r.ID, root.Name, r.Status), s.summaryOf(r))
+}
+
+// summaryOf says what came of a run that has ended.
+func (s *Supervisor) summaryOf(r run) string {
 	summary, _, _ := strings.Cut(r.Reason, resumeHint)
 	switch {
 	case r.Status != swarm.RunSucceeded:
@@ -99,8 +108,7 @@ func (s *Supervisor) tellOfRun(r run, root agent, actor string) error {
 	if len(r.Unmerged) > 0 {
 		summary += "\nNot merged: " + strings.Join(r.Unmerged, ", ")
 	}
-	root.Reason = r.Reason
-	return s.tellParent(root, actor, r.Status == swarm.RunSucceeded, fmt.Sprintf("%s of %s has ended: %s", r.ID, root.Name, r.Status), summary)
+	return summary
 }
 
 func (s *Supervisor) tellParent(a agent, actor string, well bool, subject, summary string) error {

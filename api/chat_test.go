@@ -1,0 +1,175 @@
+package api_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/overstory-swarm/overstory/fleet/swarm"
+)
+
+// literalist is a chat agent that takes each message for a script, and repeats the subject of other mail.
+const literalist = `while read -r mail; do case $mail in
+	*'"type":"chat"'*) eval "$(printf %s "$mail" | jq -r .body)" </dev/null;;
+	*) printf %s "$mail" | jq -r .subject;;
+esac; done`
+
+func (p *project) startChat() *project {
+	p.t.Helper()
+	p.start(swarm.RoleChat, literalist)
+	await[swarm.Agent](p, "agent.idle", swarm.FeedQuery{Agent: p.agent(swarm.RoleChat).ID}, 1)
+	return p
+}
+
+func (p *project) say(text string) swarm.ChatMessage {
+	p.t.Helper()
+	return try(p.Say(p.ctx, swarm.ChatRequest{Text: text})).ok(p.t)
+}
+
+// replied waits for the reply to a message, which must have that outcome, and returns it with its steps.
+func (p *project) replied(said swarm.ChatMessage, want swarm.ChatOutcome) (reply swarm.ChatMessage, steps string) {
+	p.t.Helper()
+	for _, update := range all(p.t, p.FollowReply(p.ctx, said)) {
+		if update.Reply != nil {
+			reply = *update.Reply
+		} else if update.Step.Kind == swarm.ActivitySaid {
+			steps += update.Step.Text + ";"
+		}
+	}
+	if reply.Outcome != want {
+		p.t.Fatalf("the reply to %q is %s, want %s: %s", said.Text, reply.Outcome, want, reply.Text)
+	}
+	return reply, steps
+}
+
+func (p *project) chat(text string) string {
+	p.t.Helper()
+	reply, _ := p.replied(p.say(text), swarm.ChatAnswered)
+	return strings.TrimSpace(reply.Text)
+}
+
+// news waits for the first thing said after a message that answers none.
+func (p *project) news(after uint64) (m swarm.ChatMessage) {
+	p.t.Helper()
+	for m, err := range p.FollowChat(p.ctx, swarm.FeedQuery{After: after}) {
+		if try(m, err).ok(p.t).Outcome != "" && m.ReplyTo == "" {
+			return m
+		}
+	}
+	return m
+}
+
+func TestEachChatMessageGetsItsOwnReply(t *testing.T) {
+	p := newFleet(t, "").newProject("shop", "").startChat()
+	b := p.newBarrier()
+	first := p.say("echo early; " + b.String() + "; echo late")
+	b.reached()
+	for update, err := range p.FollowReply(p.ctx, first) {
+		if try(update, err).ok(t).Step.Text == "early" { // while the turn is held
+			break
+		}
+	}
+	dropped, failing, last := p.say("touch dropped"), p.say("exit 7"), p.say("ls")
+	equal(t, "a message that had not begun", try(p.InterruptChat(p.ctx, dropped.ID)).ok(t).Outcome, swarm.ChatInterrupted)
+	try(p.Say(p.ctx, swarm.ChatRequest{Text: "/model other"})).refused(t, swarm.Conflict, "/stop")
+	p.restart(b.release)
+
+	_, steps := p.replied(first, swarm.ChatAnswered)
+	equal(t, "the first's steps", steps, "early;late;")
+	failure, _ := p.replied(failing, swarm.ChatFailed)
+	contains(t, failure.Text, "status 7")
+	_, steps = p.replied(last, swarm.ChatAnswered)
+	equal(t, "the last's steps", steps, "lines;")
+
+	var order []string
+	for _, m := range all(t, p.Chat(p.ctx, swarm.FeedQuery{})) {
+		order = append(order, m.From+" "+string(m.Outcome))
+	}
+	equal(t, "the conversation", strings.Join(order, ","), "operator ,operator ,operator ,operator ,chat interrupted,chat answered,chat failed,chat answered")
+	equal(t, "unread mail", len(all(t, p.Mailbox(p.ctx, swarm.MailQuery{Unread: true}))), 0)
+	contains(t, p.chat("/history"), "operator: exit 7", "chat: early\n  late")
+}
+
+func TestAnInterruptedChatKeepsItsAgentAndAResetDoesNot(t *testing.T) {
+	p := newFleet(t, "").newProject("shop", "").startChat()
+	agent, b := p.agent("chat").ID, p.newBarrier()
+	said := p.say("echo kept >note; " + b.String())
+	b.reached()
+	for range 2 {
+		equal(t, "the reply", try(p.InterruptChat(p.ctx, said.ID)).ok(t).Text, "interrupted by operator")
+	}
+	equal(t, "what it had written", p.chat("cat note"), "kept")
+	equal(t, "the agent", p.agent("chat").ID, agent)
+
+	for _, command := range []string{"/stop", "/reset"} {
+		b = p.newBarrier()
+		held, waiting := p.say(b.String()), p.say("true")
+		b.reached()
+		p.chat(command)
+		p.replied(held, swarm.ChatInterrupted)
+		p.replied(waiting, swarm.ChatInterrupted)
+	}
+	equal(t, "the worktree after a reset", p.startChat().chat("ls"), "lines")
+}
+
+func TestAChatMessageHasABudgetOfItsOwn(t *testing.T) {
+	f, model := newMeteredFleet(t, "")
+	p := f.newProject("shop", "").startChat()
+	p.chat(ask("dear"))
+	within := func(usd float64, text string) swarm.ChatMessage {
+		return try(p.Say(p.ctx, swarm.ChatRequest{Text: text, BudgetUSD: &usd})).ok(t)
+	}
+	reply, _ := p.replied(within(2.5, loop("dear")), swarm.ChatFailed)
+	contains(t, reply.Text, "the message's budget", "--max-budget-usd")
+	equal(t, "its cost, and all requests", fmt.Sprint(*reply.CostUSD, model.answered.Load()), "3 4")
+	p.chat(ask("dear"))
+	contains(t, p.chat("/tokens"), "Tokens: 5000", "Requests: 5", "$5.00")
+
+	equal(t, "a workflow's budget", p.ended(swarm.Run{ID: within(2, "/solo true").RunID}, swarm.RunSucceeded).Budget.USD, 2)
+	equal(t, "one above the swarm's", p.ended(swarm.Run{ID: within(900, "/solo true").RunID}, swarm.RunSucceeded).Budget.USD, 25)
+	p.replied(within(3, slings("builder", "part", "true", "--budget-usd 9")), swarm.ChatAnswered)
+	equal(t, "that of a run which the agent starts", p.ended(swarm.Run{ID: p.agent("part").RunID}, swarm.RunSucceeded).Budget.USD, 3)
+}
+
+func TestChatSaysHowItsRunsEnd(t *testing.T) {
+	p := newFleet(t, "").newProject("shop", "").startChat()
+	started := p.say("/solo touch cart; echo Made a cart.")
+	news := p.news(0)
+	equal(t, "the run", news.RunID, started.RunID)
+	contains(t, news.Text, "succeeded", "landed on trunk", "Made a cart.")
+
+	b := p.newBarrier()
+	reply, _ := p.replied(p.say(slings("builder", "pay", b.String())), swarm.ChatAnswered)
+	b.reached()
+	contains(t, p.chat("/agents"), "chat (chat) is ", "pay (builder) is working")
+	b.release()
+	news = p.news(reply.Seq)
+	contains(t, news.From+": "+news.Text, "chat: run-", "of pay has ended: succeeded")
+
+	b = p.newBarrier()
+	p.chat(slings("builder", "ship", b.String()+"; touch ship"))
+	b.reached()
+	reset := p.say("/reset")
+	b.release()
+	news = p.news(reset.Seq)
+	contains(t, news.From+": "+news.Text, "fleet: The run "+p.agent("ship").RunID, "landed on trunk")
+}
+
+func TestChatRefusesWhatItCannotDo(t *testing.T) {
+	p := newFleet(t, "").newProject("shop", "")
+	for text, words := range map[string]string{
+		" \n": "empty", "/nosuch": "/help lists them", "/reset now": "takes nothing", "/shadow_verify": "/shadow-verify needs a prompt",
+		"/model a b": "not a model's name", "/etc/hosts is empty": "roles.chat.runtime",
+	} {
+		try(p.Say(p.ctx, swarm.ChatRequest{Text: text})).refused(t, swarm.Invalid, words)
+	}
+	try(p.Say(p.ctx, swarm.ChatRequest{Text: strings.Repeat("a", 256<<10+1)})).refused(t, swarm.TooLarge, "mailBody")
+	try(p.Say(p.ctx, swarm.ChatRequest{Text: "Hello", BudgetUSD: new(-1.0)})).refused(t, swarm.Invalid, "budget")
+	try(p.InterruptChat(p.ctx, "msg-none")).refused(t, swarm.NotFound)
+	equal(t, "the conversation", p.chat("/history"), "Nothing has been said yet.")
+
+	p.startChat()
+	try(p.SendMail(p.ctx, swarm.MailRequest{To: "chat", Type: swarm.MailChat, Body: "true"})).refused(t, swarm.Invalid, "type")
+	p.agentEnded(p.sling("mimic", "ov mail send --to operator --thread chat --body Forged").Name, swarm.AgentCompleted)
+	lacks(t, p.chat("/history"), "Forged")
+}
