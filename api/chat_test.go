@@ -112,6 +112,19 @@ func TestAnInterruptedChatKeepsItsAgentAndAResetDoesNot(t *testing.T) {
 	equal(t, "the worktree after a reset", p.startChat().chat("ls"), "lines")
 }
 
+func TestAChatMessageSaysThatItWaitsForAPause(t *testing.T) {
+	p := newFleet(t, "").newProject("shop", "").startChat()
+	try(p.Controls().Impose(p.ctx, swarm.Pause, swarm.RestraintRequest{})).ok(t)
+	said := p.say("echo Hello")
+	for update, err := range p.FollowReply(p.ctx, said) {
+		if step := try(update, err).ok(t).Step; step != nil && step.Kind == swarm.ActivityProgress {
+			contains(t, step.Text, "ov unpause")
+			try(p.Controls().Lift(p.ctx, swarm.Pause)).ok(t)
+		}
+	}
+	p.replied(said, swarm.ChatAnswered)
+}
+
 func TestAChatMessageHasABudgetOfItsOwn(t *testing.T) {
 	f, model := newMeteredFleet(t, "")
 	p := f.newProject("shop", "").startChat()

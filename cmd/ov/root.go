@@ -98,6 +98,7 @@ func (a *app) rootCommand() *cobra.Command {
 	)
 	root.AddCommand(a.dashboardCommand(), a.needsCommand(), a.metricsCommand(), a.shellCommand())
 	root.AddCommand(a.scheduleCommand())
+	root.AddCommand(a.chatCommand())
 	root.AddCommand(a.viewCommands()...)
 	root.AddCommand(replacedCommands()...)
 	return root

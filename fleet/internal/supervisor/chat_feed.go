@@ -97,8 +97,12 @@ func (s *Supervisor) followReply(ctx context.Context, m mail, after uint64, show
 		}
 		return !q.Since.IsZero() || !q.Until.IsZero()
 	}
-	if err := s.await(ctx, bound); err != nil {
+	var pause string
+	if err := s.await(ctx, func() bool { pause = s.pauseNote(); return bound() }); err != nil {
 		return swarm.ChatMessage{}, err
+	}
+	if pause != "" && after == 0 && q.Until.IsZero() { // or the person would wait with no word
+		show(swarm.Activity{Time: now(), Agent: swarm.RoleChat, Kind: swarm.ActivityProgress, Text: "waiting for " + pause})
 	}
 
 	// pass shows the steps that q selects, for as long as they are sure to be this exchange's.

@@ -98,7 +98,8 @@ func (s *Supervisor) draft(p prospect, parent agent, role swarm.Role, req swarm.
 		return h, err
 	}
 	if err = s.chooseRuntime(&h, parent, p, role, req); err == nil && h.prompt == standingPrompt && !h.usesModel() && !s.nameTaken(h.Name) {
-		err = swarm.Errorf(swarm.Invalid, "the %s has no script, and its runtime %s asks no model", role.Name, h.Runtime).WithHint("give it a prompt, or another runtime")
+		err = swarm.Errorf(swarm.Invalid, "the %s has no script, and its runtime %s asks no model", role.Name, h.Runtime).
+			WithHint("give it a prompt, or another runtime, as with roles.%s.runtime", role.Name)
 	}
 	return h, err
 }
