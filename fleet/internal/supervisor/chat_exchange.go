@@ -70,6 +70,7 @@ func (s *Supervisor) mailForTurn(a agent) (carried index) {
 // hearChat takes the answer of a turn that has ended well. Unasked, it is news, as of a run's end. The caller records the agent.
 func (s *Supervisor) hearChat(a *agent, answer string) error {
 	switch {
+	case a.Exchange.Outcome == swarm.ChatFailed: // a budget has cut it short, whatever the CLI makes of that
 	case a.Exchange.MessageID != "":
 		a.Exchange.Outcome, a.Exchange.Reason = swarm.ChatAnswered, ""
 	case a.Role == swarm.RoleChat && answer != "":
