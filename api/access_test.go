@@ -25,6 +25,7 @@ const (
 	runner
 	admin
 	fleetAdmin
+	noPerson
 )
 
 type rule struct {
@@ -114,6 +115,8 @@ var rules = map[string]rule{
 	"GET …/instructions":                 {reader, false},
 	"POST …/instructions/contradictions": {runner, false},
 	"POST …/rules/{id}/accept":           {admin, false},
+
+	"POST …/notes": {noPerson, true},
 
 	"PUT …/pause":          {admin, false},
 	"DELETE …/pause":       {admin, false},

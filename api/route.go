@@ -54,6 +54,7 @@ func newServer(m *fleet.Manager, opts Options) *server {
 	s.mergeRoutes()
 	s.forgeRoutes()
 	s.instructionRoutes()
+	s.noteRoutes()
 	s.webhookRoutes()
 	s.scheduleRoutes()
 	s.feedRoutes()

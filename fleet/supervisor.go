@@ -112,6 +112,9 @@ type Supervisor interface {
 	// AcceptRule calls the remote and the forge, and no model. It is safe to repeat.
 	AcceptRule(ctx context.Context, by swarm.Caller, id string, req swarm.RuleRequest) (swarm.Rule, error)
 
+	// RecordNote adds to the project's expertise for an agent that cannot push. It is safe to repeat.
+	RecordNote(ctx context.Context, by swarm.Caller, n swarm.Note) (swarm.Note, error)
+
 	// Check tries what a run depends on, and calls no model. It lasts as long as
 	// the gates do. What is wrong with the swarm is in the result, not an error.
 	Check(ctx context.Context) (swarm.Check, error)

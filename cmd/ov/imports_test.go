@@ -30,7 +30,7 @@ var wrappers = map[string][]string{
 	"gitlab.com/gitlab-org/api":   {"fleet/internal/forge/gitlab"},
 	"github.com/modelcontext":     {"api/internal/mcp"},
 	"github.com/prometheus/":      {"api", "fleet", "fleet/internal/metrics"},
-	"gopkg.in/yaml":               {"fleet/internal/config"},
+	"gopkg.in/yaml":               {"fleet/internal/config", "fleet/internal/expertise"},
 	"testing":                     {"fleet/internal/sandbox/sandboxtest", "fleet/internal/forge/forgetest", "fleet/giteatest"},
 }
 

@@ -99,6 +99,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(a.dashboardCommand(), a.needsCommand(), a.metricsCommand(), a.shellCommand())
 	root.AddCommand(a.scheduleCommand())
 	root.AddCommand(a.chatCommand())
+	root.AddCommand(a.expertiseCommand())
 	root.AddCommand(a.viewCommands()...)
 	root.AddCommand(replacedCommands()...)
 	return root

@@ -71,10 +71,11 @@ func (a *app) slingCommand() *cobra.Command {
 	flags.StringVar(&req.Name, "name", "", "its name; by default the role and the task")
 	flags.StringSliceVar(&req.Files, "files", nil, "the only files, folders and globs that it may change, with commas between")
 	flags.StringVar(&req.Base, "base-branch", "", "the branch to start from, which may be a completed agent's")
+	declareProfile(cmd, &req.Profile)
 	flags.StringVar(&req.RunID, "run", "", "a run to join")
 	hiddenFlag(cmd, "worktree=").NoOptDefVal = "true" // every agent has one
 	accepted(cmd, "headless", "skip-task-check", "no-scout-check")
-	unsupported(cmd, "leave it out, and say it in the prompt", "siblings=", "profile=", "skip-scout", "skip-review")
+	unsupported(cmd, "leave it out, and say it in the prompt", "siblings=", "skip-scout", "skip-review")
 	unsupported(cmd, "leave it out: the agent that runs ov sling is the parent, and the fleet counts the depth", "parent=", "depth=")
 	unsupported(cmd, "leave it out: roles.NAME.starts in the configuration says who may start whom", "force-hierarchy")
 	unsupported(cmd, "set agents.maxAgentsPerLead in the configuration", "max-agents=", "dispatch-max-agents=")

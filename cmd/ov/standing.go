@@ -85,12 +85,12 @@ func (st standing) start() *cobra.Command {
 	from.declare(cmd)
 	declareRuntime(cmd, &req.Runtime, &req.Model)
 	declareBudget(cmd, &req.BudgetRequest)
+	declareProfile(cmd, &req.Profile)
 	if st.role != swarm.RoleMonitor {
 		cmd.Flags().BoolVar(&monitor, "monitor", false, "start the monitor too")
 	}
 	accepted(cmd, "no-attach", "watchdog", "accept-existing-watchdog")
 	unsupported(cmd, "follow it with ov logs --follow "+st.role, "attach")
-	unsupported(cmd, "set roles."+st.role+".extraInstructions in the configuration", "profile=")
 	return cmd
 }
 

@@ -83,6 +83,8 @@ type AgentRequest struct {
 	BudgetRequest
 	Schema json.RawMessage `json:"schema,omitempty" doc:"A JSON Schema that its answer must fit."`
 	Files  []string        `json:"files,omitempty" doc:"The only files, folders and globs that it may change."`
+
+	Profile string `json:"profile,omitempty" doc:"A canopy prompt to add to its instructions; by default its parent's, or project.defaultProfile."`
 }
 
 // Check reports what is wrong with the request, as far as that can be told
@@ -101,6 +103,7 @@ func (r AgentRequest) Check(limits Limits) error {
 		checkSize("schema", len(r.Schema), limits.ConfigFile, "configFile"),
 		checkLine("model", r.Model, maxLine),
 		checkLine("base", r.Base, maxLine),
+		checkLine("profile", r.Profile, maxLine),
 	)
 }
 
@@ -122,6 +125,8 @@ type Briefing struct {
 	Agent        string `json:"agent"`
 	Instructions string `json:"instructions" doc:"Its role's, and then the overlay."`
 	Prompt       string `json:"prompt"`
+
+	Records Recording `json:"records,omitempty" doc:"How it adds to the project's expertise, if it may: worktree or fleet."`
 }
 
 func checkTask(task string) error {

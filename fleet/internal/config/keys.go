@@ -12,11 +12,13 @@ func (s *Swarm) keys() keys {
 		"project": section(keys{
 			"canonicalBranch": set(repoLevel, &s.Project.CanonicalBranch, optional(branch)),
 			"qualityGates":    {lowest: repoLevel, read: list(&s.Project.QualityGates, readGate)},
-		}.with(inert, "name root defaultProfile")),
+			"defaultProfile":  set(repoLevel, &s.Project.DefaultProfile, label),
+		}.with(inert, "name root")),
 		"agents":    s.Agents.key(),
 		"roles":     {lowest: repoLevel, read: each(s.readRole)},
 		"watchdog":  watchdogKey(&s.Watchdog),
 		"retention": s.Retention.key(),
+		"mulch":     expertiseKey(&s.Expertise),
 		"coordinator": section(keys{
 			"exitTriggers": section(keys{
 				"allAgentsDone":    set(repoLevel, &s.ExitTriggers.AllAgentsDone, trueOrFalse),
@@ -64,7 +66,6 @@ func (s *Swarm) keys() keys {
 		"taskTracker": inertSection("backend enabled"),
 		"beads":       inertSection("enabled"),
 		"seeds":       inertSection("enabled"),
-		"mulch":       inertSection("enabled domains primeFormat"),
 		"logging":     inertSection("verbose redactSecrets"),
 	}
 }

@@ -171,7 +171,7 @@ func TestSettingsNameTheirLayer(t *testing.T) {
 sandbox: {memory: 6g, env: {A: ignored}}
 merge: {protectedPaths: [Makefile]}
 models: {scout: sonnet, builder: }
-mulch: {enabled: true}
+logging: {verbose: true}
 x-anchor: 1
 typo: 1
 `), testLimit)

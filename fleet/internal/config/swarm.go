@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/expertise"
 	"github.com/overstory-swarm/overstory/fleet/internal/role"
 	"github.com/overstory-swarm/overstory/fleet/internal/schedule"
 	"github.com/overstory-swarm/overstory/fleet/internal/watchdog"
@@ -24,11 +25,13 @@ type Swarm struct {
 	Project struct {
 		CanonicalBranch string // "" is the remote's default
 		QualityGates    []swarm.Gate
+		DefaultProfile  string // a canopy prompt
 	}
 	Agents       Agents
 	Roles        role.Set
 	Watchdog     watchdog.Settings
 	Retention    Retention
+	Expertise    expertise.Settings
 	ExitTriggers struct{ AllAgentsDone, TaskTrackerEmpty, OnShutdownSignal bool }
 	Reach        []string // the swarms whose coordinators its orchestrator may mail
 	Forge        Forge
@@ -61,6 +64,7 @@ func defaultSwarm() *Swarm {
 	s.Roles = role.BuiltIn()
 	s.Watchdog = watchdog.Defaults()
 	s.Retention = defaultRetention()
+	s.Expertise = expertise.Defaults()
 	s.Forge = defaultForge()
 	s.Merge = defaultMerge()
 	s.Runtime = defaultRuntime()

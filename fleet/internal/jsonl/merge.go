@@ -76,6 +76,11 @@ func parse(text string) file {
 	return f
 }
 
+// Keeps reports whether a file still has every line that it had.
+func Keeps(before, after string) bool {
+	return len(record(parse(before).lines).less(parse(after).lines)) == 0
+}
+
 // Merge applies to our file what theirs changes from the base, record by record. Ours keep their
 // order, and their new ones follow. It reports false if the sides changed one record in different ways.
 func (f Format) Merge(base, ours, theirs string) (_ string, ok bool) {

@@ -99,6 +99,9 @@ func (l *Lander) combine(ctx context.Context, view project.View, tip link, e Ent
 		return next, nil, err
 	}
 	files, err := l.Repo.Changed(ctx, tip.tree, tree)
+	if err == nil && draft.finished() && view.Config.Expertise.Enabled {
+		tree, files, err = l.listDomains(ctx, tree, files)
+	}
 	next.tree, next.Before, next.Files = tree, tip.Commit, files
 	switch {
 	case err != nil:

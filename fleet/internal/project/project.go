@@ -11,7 +11,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/canopy"
 	"github.com/overstory-swarm/overstory/fleet/internal/config"
+	"github.com/overstory-swarm/overstory/fleet/internal/expertise"
 	"github.com/overstory-swarm/overstory/fleet/internal/repo"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
@@ -65,6 +67,9 @@ type Project struct {
 	layer   committedLayer
 	shelf   shelf
 	forge   *connection
+
+	notes    reading[expertise.Library]
+	profiles reading[canopy.Prompts]
 }
 
 // A committedLayer spares git a call while the canonical branch stands still.

@@ -11,7 +11,7 @@ func (e Entry) Link() bool { return e.Mode == "120000" }
 
 // Files returns all of a commit's files, links and submodules, by path, or those in some folders.
 func (r *Repo) Files(ctx context.Context, commit string, folders ...string) (map[string]Entry, error) {
-	out, err := r.git(ctx, append([]string{"ls-tree", "-r", "-z", "--end-of-options", commit}, folders...)...).output()
+	out, err := r.git(ctx, append([]string{"ls-tree", "-r", "-z", "--end-of-options", commit}, folders...)...).env("GIT_LITERAL_PATHSPECS=1").output()
 	files := map[string]Entry{}
 	for _, line := range splitNUL(out) {
 		info, path, _ := strings.Cut(line, "\t")

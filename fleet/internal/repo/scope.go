@@ -22,6 +22,7 @@ type Scope struct {
 	Start   string
 	Targets []string
 	Allows  func(path string) bool
+	Appends func(path string) bool // if set, says to which other files it may add a few records
 }
 
 // checkScope returns the pack for git to receive, or why the push is refused. To
@@ -50,6 +51,9 @@ func (r *Repo) checkScope(ctx context.Context, p push, pack io.Reader, access Ac
 			if more := len(outside) - maxOutside; more > 0 {
 				named += fmt.Sprintf(" and %d more", more)
 			}
+			if scope.Appends != nil && slices.ContainsFunc(outside, scope.Appends) {
+				named += fmt.Sprintf("; to files of records it may only add, %d KiB in %d files at most", maxAppended>>10, maxAppendedFiles)
+			}
 			return nil, "the branch changes paths outside the agent's files: " + named
 		}
 	}
@@ -71,8 +75,12 @@ func (r *Repo) outside(ctx context.Context, commit string, scope *Scope) ([]stri
 	if err != nil {
 		return nil, err
 	}
-	changed, err := r.Changed(ctx, strings.TrimSpace(fork), commit)
-	return slices.DeleteFunc(changed, scope.Allows), err
+	fork = strings.TrimSpace(fork)
+	changed, err := r.Changed(ctx, fork, commit)
+	if changed = slices.DeleteFunc(changed, scope.Allows); err != nil || scope.Appends == nil {
+		return changed, err
+	}
+	return r.notAppended(ctx, fork, commit, changed, scope.Appends)
 }
 
 // emptyPack is a pack of version 2 with no objects: see gitformat-pack(5).

@@ -34,6 +34,15 @@ func (r *Repo) Text(ctx context.Context, e Entry) (string, error) {
 	return text, err
 }
 
+// TextAt is Text for a file of a commit.
+func (r *Repo) TextAt(ctx context.Context, commit, path string) (string, error) {
+	e, err := r.Lookup(ctx, commit, path)
+	if err != nil {
+		return "", err
+	}
+	return r.Text(ctx, e)
+}
+
 // WriteText stores a file's content, and returns its id.
 func (r *Repo) WriteText(ctx context.Context, text string) (string, error) {
 	id, err := r.git(ctx, "hash-object", "-w", "--stdin").input(text).output()

@@ -63,7 +63,9 @@ func (s *Supervisor) briefing(ctx context.Context, a agent) (told swarm.Briefing
 			return told, err
 		}
 	}
-	told.Instructions, err = role.Instructions(cfg.Roles[a.Role], o)
+	if told.Instructions, err = role.Instructions(cfg.Roles[a.Role], o); err == nil {
+		err = s.teach(ctx, a, o.Spec, &told)
+	}
 	return told, err
 }
 

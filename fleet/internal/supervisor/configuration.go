@@ -13,6 +13,9 @@ func (s *Supervisor) Configuration(ctx context.Context) (swarm.Configuration, er
 		return swarm.Configuration{}, err
 	}
 	c := swarm.Configuration{Settings: view.Settings(), Warnings: append([]string{}, view.Warnings...)}
+	for _, warning := range s.untaught(ctx, view) {
+		c.Warnings = append(c.Warnings, s.mask(warning))
+	}
 	if !fresh {
 		c.Warnings = append(c.Warnings, "the remote did not answer, so the repository's layer is as the fleet last saw it; ov doctor says more")
 	}

@@ -107,12 +107,12 @@ type harvest struct {
 
 func (s *Supervisor) harvestOf(r run) (h harvest) {
 	for _, m := range s.merges.of(s.mergesOf[r.ID]) {
-		if m.Status == swarm.MergeMerged && m.Into == r.target() && m.Place > h.landed.Place {
+		if m.Status == swarm.MergeMerged && m.Into == r.target() && m.Place > h.landed.Place && !s.ofNotes(m) {
 			h.landed = m
 		}
 	}
 	for _, a := range s.workersOf(r) {
-		if m := s.lastMergeOf(a); m.ID != "" && !s.hasLanded(a, m.Head) && !m.EndedAt.Before(h.failed.EndedAt) {
+		if m := s.lastMergeOf(a); m.ID != "" && !s.ofNotes(m) && !s.hasLanded(a, m.Head) && !m.EndedAt.Before(h.failed.EndedAt) {
 			h.failed = m
 		}
 		if a.Commit != "" && !s.hasLanded(a, a.Commit) {

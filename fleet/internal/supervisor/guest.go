@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/expertise"
 	"github.com/overstory-swarm/overstory/fleet/internal/link"
 	"github.com/overstory-swarm/overstory/fleet/internal/repo"
 	"github.com/overstory-swarm/overstory/fleet/internal/rules"
@@ -135,18 +136,22 @@ func (g Guest) ServeGit(w http.ResponseWriter, r *http.Request) error {
 	if a := g.agent; a.ID != "" {
 		access.Writable, access.Refusal = []string{a.saveRef()}, fmt.Sprintf("a %s cannot push", a.Role)
 		if a.Rights.Pushes {
-			access.Writable, access.Scope = append(access.Writable, a.branchRef()), a.scope(g.target)
+			access.Writable, access.Scope = append(access.Writable, a.branchRef()), a.scope(g.target, g.s.config().Expertise.Enabled && !a.onErrand())
 			access.Refusal = fmt.Sprintf("%s may push only to %s", a.Name, a.Branch)
 		}
 	}
 	return g.s.serveGit(w, r, access)
 }
 
-func (a agent) scope(target string) *repo.Scope {
+func (a agent) scope(target string, records bool) *repo.Scope {
 	if len(a.Files) == 0 {
 		return nil
 	}
-	return &repo.Scope{Ref: a.branchRef(), Start: a.BaseCommit, Targets: []string{a.Base, target}, Allows: rules.Scope(a.Files).Allows}
+	scope := &repo.Scope{Ref: a.branchRef(), Start: a.BaseCommit, Targets: []string{a.Base, target}, Allows: rules.Scope(a.Files).Allows}
+	if records {
+		scope.Appends = func(file string) bool { return expertise.DomainOf(file) != "" }
+	}
+	return scope
 }
 
 // ServeGit lets the operator fetch the agents' branches and saves.

@@ -50,7 +50,7 @@ func (s *Supervisor) consider(ctx context.Context, by swarm.Caller, req swarm.Ag
 		return err
 	}
 	schema, err := checkSchema(req.Schema)
-	if err != nil {
+	if err := cmp.Or(err, s.checkProfile(ctx, p.View, req.Profile)); err != nil {
 		return err
 	}
 	return s.change(func() error {
@@ -84,7 +84,7 @@ func (s *Supervisor) draft(p prospect, parent agent, role swarm.Role, req swarm.
 	id := newID("agent")
 	h.agent = agent{
 		Agent: swarm.Agent{ID: id, Name: req.Name, Role: role.Name, Task: cmp.Or(req.Task, shortID(id)), RunID: req.RunID},
-		seat:  seat{RootID: id, Rights: role.Rights}, terms: terms{Asked: req.BudgetRequest},
+		seat:  seat{RootID: id, Rights: role.Rights, Profile: cmp.Or(req.Profile, parent.Profile)}, terms: terms{Asked: req.BudgetRequest},
 	}
 	if h.Files, err = rules.ParseScope(req.Files); err != nil {
 		return h, err

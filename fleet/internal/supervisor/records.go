@@ -122,6 +122,7 @@ type seat struct {
 	SpecText textRef      `json:"specText,omitempty"`
 	Start    string       `json:"start,omitempty"` // the commit of the other agent's branch on which it starts
 	Bounds   *bounds      `json:"bounds,omitempty"`
+	Profile  string       `json:"profile,omitempty"` // the canopy prompt that was asked for it, or for an agent above it
 
 	Sources   map[string]string `json:"sources,omitempty"`  // the commit of each earlier step's branch that Start has
 	ItemText  textRef           `json:"itemText,omitempty"` // what it has of its step's list
@@ -154,6 +155,7 @@ type agent struct {
 	seat
 	Judges  string   `json:"judges,omitempty"`  // the agent on which it is to give tier 1's verdict
 	Changed []string `json:"changed,omitempty"` // the first files that its Commit changes
+	Noted   noted    `json:"noted,omitzero"`
 
 	terms
 	Misfit       string    `json:"misfit,omitempty"`      // what is wrong with its last answer

@@ -178,7 +178,7 @@ func (s *Supervisor) heirIDOfParent(r run, a agent) string {
 // that is gone is made again from the refs.
 func (h *agent) inherit(a agent) {
 	h.Turns, h.BaseCommit, h.Commit, h.Changed, h.Save, h.AnswerText = a.Turns, a.BaseCommit, a.Commit, a.Changed, a.Save, a.AnswerText
-	h.Workspace, h.Bare, h.Restore, h.Handoff = true, a.Bare, a.Restore, a.Handoff
+	h.Workspace, h.Bare, h.Restore, h.Handoff, h.Noted = true, a.Bare, a.Restore, a.Handoff, a.Noted
 	switch {
 	case a.hasWorktree():
 		h.Folder, h.Unsaved, h.Session = a.folder(), a.Unsaved, a.Session

@@ -96,7 +96,10 @@ func (s *Supervisor) advance(a agent, w waits) error {
 	case step == rules.Exhaust:
 		return s.endAgent(a, swarm.AgentFailed, fmt.Sprintf("it had %d turns with no word from a person, so its mail may go in a circle; "+
 			"see ov mail list --to %s, and raise agents.turnLimit if it does not", limit, a.Name), swarm.Fleet)
-	case step == rules.Finish && !a.Rights.Pushes: // it has nothing to deliver
+	case step == rules.Finish && !a.Rights.Pushes: // it has no work to deliver
+		if err := s.queueNotes(a); err != nil {
+			return err
+		}
 		return s.endAgent(a, swarm.AgentCompleted, "", swarm.Fleet)
 	case step == rules.Turn && s.paused() && a.Judges == "": // a judge is part of a turn in hand
 		s.slots.Release(a.ID)

@@ -80,6 +80,7 @@ type Supervisor struct {
 
 	checking  sync.Mutex // held by the one Check that may run
 	accepting sync.Mutex // held by the one AcceptRule that may
+	noting    sync.Mutex // and by the one RecordNote
 	surveyor  surveyor
 
 	mu         sync.Mutex
