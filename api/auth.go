@@ -17,6 +17,7 @@ type (
 	linkKey  struct{} // set in the context of requests on the link
 	passKey  struct{} // holds the pass
 	pacedKey struct{} // set in the context of calls that are part of a request which has been counted
+	ownKey   struct{} // holds the identity of a call that this process makes for someone who has no token
 )
 
 // A pass is what a request has been let in with.
@@ -80,6 +81,9 @@ func (s *server) admit(next echo.HandlerFunc) echo.HandlerFunc {
 // an address or a header that a proxy sets.
 func (s *server) admitPerson(c echo.Context, next echo.HandlerFunc) error {
 	r := c.Request()
+	if who, ok := r.Context().Value(ownKey{}).(swarm.Identity); ok {
+		return s.letIn(r.Context(), c, pass{who, swarm.Caller{Name: who.Name, Grant: who.Grant}, who.Name}, next)
+	}
 	scheme, token, _ := strings.Cut(r.Header.Get(echo.HeaderAuthorization), " ")
 	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
 		return swarm.Errorf(swarm.Unauthorized, "the request has no token").

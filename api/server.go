@@ -58,6 +58,7 @@ func Serve(ctx context.Context, m *fleet.Manager, listener net.Listener, opts Op
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.serve(ctx, listener) })
 	group.Go(func() error { return s.serve(context.WithValue(ctx, linkKey{}, true), link) })
+	group.Go(func() error { return s.serveTelegram(ctx) })
 	return group.Wait()
 }
 

@@ -90,7 +90,7 @@ func Match(pattern, text string) bool {
 
 // A Caller is whoever holds a request's token: a person, a pipeline or an agent.
 type Caller struct {
-	Name    string  // Operator, an agent's name, token:NAME, oidc:SUBJECT or schedule:NAME
+	Name    string  // Operator, an agent's name, token:NAME, oidc:SUBJECT, schedule:NAME or telegram:ID
 	SwarmID string  // the agent's swarm
 	AgentID string  // empty unless it is an agent
 	Grant           // of an agent, its swarm and the limits of whoever started its work; its role says the rest

@@ -28,6 +28,7 @@ type Need struct {
 	RunID       string    `json:"runId"`
 	Agent       string    `json:"agent"`
 	Step        string    `json:"step,omitempty"`
+	Commit      string    `json:"commit,omitempty" doc:"Of a held merge, the commit that an approval would be for."`
 	Dismissible bool      `json:"dismissible" doc:"Nothing waits for it, so it can be taken off the list."`
 	Since       time.Time `json:"since,omitzero"`
 }

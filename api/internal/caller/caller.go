@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/overstory-swarm/overstory/api/client"
@@ -33,6 +34,12 @@ func Of(r *http.Request, api http.Handler) Caller {
 	return Caller{c, func(context.Context) (string, error) {
 		return cmp.Or(r.URL.Query().Get("swarm"), r.Header.Get(SwarmHeader)), nil
 	}}
+}
+
+// Within returns a client for work that no request has asked for, whose calls end with ctx.
+// It has no token, so api must know whose they are.
+func Within(ctx context.Context, api http.Handler) *client.Client {
+	return Of((&http.Request{URL: &url.URL{}}).WithContext(ctx), api).Client
 }
 
 // Choose returns the swarm with that id, or else the default, or else the only

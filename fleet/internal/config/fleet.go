@@ -30,6 +30,7 @@ type Fleet struct {
 	MaxAgents int   // working agents in the whole fleet
 	FreeDisk  int64 // the bytes below which it refuses new work; 0 goes by the size of the disk
 	OIDC      []Trust
+	Telegram  Telegram
 	Defaults  Layer
 	Swarms    []swarm.Request
 	Warnings  []string
@@ -144,6 +145,7 @@ func (f *Fleet) keys() keys {
 		}),
 		"defaults": {vital: true, read: f.readDefaults, under: defaultSwarm().keys()},
 		"oidc":     {vital: true, read: list(&f.OIDC, readTrust)},
+		"telegram": {vital: true, read: f.Telegram.read},
 		"swarms":   {read: list(&f.Swarms, f.readSwarm)},
 	}
 }

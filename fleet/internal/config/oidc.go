@@ -24,7 +24,6 @@ type Trust struct {
 
 func readTrust(r reader, n *node) (Trust, error) {
 	t := Trust{Claims: map[string]string{}, Lifetime: defaultLifetime}
-	labels := func(_ reader, n *node) (string, error) { return scalar(n, label) }
 	specific := false
 	ks := keys{
 		"issuer":   set(fleetLevel, &t.Issuer, issuer),
@@ -39,24 +38,15 @@ func readTrust(r reader, n *node) (Trust, error) {
 			}
 			return err
 		}},
-		"role":              set(fleetLevel, &t.Role, func(s string) (swarm.TokenRole, error) { return swarm.TokenRole(s), nil }),
-		"swarms":            {read: list(&t.Swarms, labels)},
-		"branches":          {read: list(&t.Branches, labels)},
+		"role":              set(fleetLevel, &t.Role, tokenRole),
+		"swarms":            {read: list(&t.Swarms, readLabel)},
+		"branches":          {read: list(&t.Branches, readLabel)},
 		"deliver":           {read: list(&t.Deliver, func(_ reader, n *node) (swarm.Deliver, error) { return scalar(n, deliver) })},
 		"requestsPerMinute": set(fleetLevel, &t.RequestsPerMinute, count),
 		"lifetime":          set(fleetLevel, &t.Lifetime, duration),
 	}
-	if err := ks.allVital().read(r, n); err != nil {
+	if err := ks.readGrant(r, n); err != nil {
 		return t, err
-	}
-	// Elsewhere these are passed over, but here that would lift a limit.
-	for _, child := range n.children {
-		if _, known := ks[child.name]; !known && !strings.HasPrefix(child.name, "x-") {
-			return t, child.wrong(invalid("a rule has no such key", "use "+strings.Join(slices.Sorted(maps.Keys(ks)), ", ")))
-		}
-		if child.kind == listKind && len(child.children) == 0 {
-			return t, child.wrong(invalid("an empty list could mean all or none", "name some, or leave it out"))
-		}
 	}
 	if t.Issuer == "" || t.Audience == "" || !specific {
 		return t, n.wrong(invalid("a rule needs an issuer, an audience and a claim that not every job has",
@@ -68,10 +58,35 @@ func readTrust(r reader, n *node) (Trust, error) {
 	return t, nil
 }
 
-// issuer takes plain HTTP only where nobody can come between, since the keys come that way.
-func issuer(s string) (string, error) {
+// readGrant reads a map that gives rights. It refuses what is passed over elsewhere, since that would lift a limit.
+func (ks keys) readGrant(r reader, n *node) error {
+	if err := ks.allVital().read(r, n); err != nil {
+		return err
+	}
+	for _, child := range n.children {
+		if _, known := ks[child.name]; !known && !strings.HasPrefix(child.name, anchorPrefix) {
+			return child.wrong(invalid("there is no such key", "use "+strings.Join(slices.Sorted(maps.Keys(ks)), ", ")))
+		}
+		if child.kind == listKind && len(child.children) == 0 {
+			return child.wrong(invalid("an empty list could mean all or none", "name some, or leave it out"))
+		}
+	}
+	return nil
+}
+
+func readLabel(_ reader, n *node) (string, error) { return scalar(n, label) }
+
+func tokenRole(s string) (swarm.TokenRole, error) { return swarm.TokenRole(s), nil }
+
+// isPrivate reports whether nobody can come between the fleet and a URL.
+func isPrivate(s string) bool {
 	u, err := url.Parse(s)
-	if err != nil || u.Host == "" || (u.Scheme != "https" && (u.Scheme != "http" || !net.ParseIP(u.Hostname()).IsLoopback() && u.Hostname() != "localhost")) {
+	return err == nil && u.Host != "" && (u.Scheme == "https" || u.Scheme == "http" && (net.ParseIP(u.Hostname()).IsLoopback() || u.Hostname() == "localhost"))
+}
+
+// issuer takes plain HTTP only on loopback, since the keys come that way.
+func issuer(s string) (string, error) {
+	if !isPrivate(s) {
 		return "", unexpected(s, "an https URL", "write it as the tokens' iss claim has it")
 	}
 	return s, nil

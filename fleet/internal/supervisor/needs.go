@@ -100,7 +100,7 @@ func (s *Supervisor) mergeNeeds() (needs []swarm.Need) {
 			if m.Title != "" {
 				title = m.Title
 			}
-			needs = append(needs, swarm.Need{ID: m.ID, Kind: swarm.NeedMerge, Title: title, Detail: m.Reason, RunID: m.RunID, Agent: m.Agent, Since: m.CreatedAt})
+			needs = append(needs, swarm.Need{ID: m.ID, Kind: swarm.NeedMerge, Title: title, Detail: m.Reason, RunID: m.RunID, Agent: m.Agent, Commit: m.subject(), Since: m.CreatedAt})
 		}
 	}
 	return needs
