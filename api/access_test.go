@@ -49,6 +49,14 @@ var rules = map[string]rule{
 	"POST /api/v1/tokens/{id}/revoke": {fleetAdmin, false},
 	"POST /api/v1/tokens/exchange":    {reader, false},
 
+	"GET /api/v1/plugins":                 {fleetAdmin, false},
+	"POST /api/v1/plugins":                {fleetAdmin, false},
+	"PUT /api/v1/plugins/{name}":          {fleetAdmin, false},
+	"DELETE /api/v1/plugins/{name}":       {fleetAdmin, false},
+	"POST /api/v1/plugins/{name}/enable":  {fleetAdmin, false},
+	"POST /api/v1/plugins/{name}/disable": {fleetAdmin, false},
+	"GET …/skills":                        {reader, true},
+
 	"GET /api/v1/swarms":  {reader, false},
 	"POST /api/v1/swarms": {fleetAdmin, false},
 	"GET …":               {reader, false},

@@ -40,6 +40,7 @@ func newServer(m *fleet.Manager, opts Options) *server {
 	s.outlineRoutes()
 	s.runRoutes()
 	s.workflowRoutes()
+	s.pluginRoutes()
 	s.runtimeRoutes()
 	s.doctorRoutes()
 	s.costRoutes()

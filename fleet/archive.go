@@ -19,10 +19,12 @@ import (
 //
 //	backup.json            the Manifest
 //	streams/<name>         a snapshot of each JetStream stream
+//	plugins/<digest>/      the files of each version of a plugin
 //	swarms/<id>/repo.git/  each swarm's refs and objects
 const (
 	manifestName  = "backup.json"
 	streamsFolder = "streams/"
+	pluginsFolder = "plugins/"
 	// maxManifest is far more than the ids of any fleet's swarms.
 	maxManifest = 8 << 20
 )
@@ -106,6 +108,9 @@ func readManifest(zipped fs.FS) (m Manifest, err error) {
 func (m Manifest) expects(name string) bool {
 	if stream, ok := strings.CutPrefix(name, streamsFolder); ok {
 		return fs.ValidPath(name) && !strings.Contains(stream, "/")
+	}
+	if strings.HasPrefix(name, pluginsFolder) {
+		return fs.ValidPath(name)
 	}
 	return slices.ContainsFunc(m.Swarms, func(id string) bool {
 		rest, ok := strings.CutPrefix(name, repoFolder(id))

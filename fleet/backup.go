@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -74,10 +75,15 @@ type capture struct {
 type captured struct {
 	name string
 	open func() (io.ReadCloser, error)
+	mode fs.FileMode
 }
 
 func (c *capture) add(name string, content io.Reader) {
-	c.files = append(c.files, captured{name, func() (io.ReadCloser, error) { return io.NopCloser(content), nil }})
+	c.files = append(c.files, captured{name, func() (io.ReadCloser, error) { return io.NopCloser(content), nil }, 0o644})
+}
+
+func (c *capture) addFile(name string, mode fs.FileMode, dir fs.FS, file string) {
+	c.files = append(c.files, captured{name, func() (io.ReadCloser, error) { return dir.Open(file) }, mode})
 }
 
 func (c *capture) release() {
@@ -99,6 +105,9 @@ func (m *Manager) capture(ctx context.Context, c *capture, ids []string) error {
 	if err := m.captureStreams(ctx, c); err != nil {
 		return err
 	}
+	if err := m.plugins.capture(c); err != nil {
+		return err
+	}
 	for i, id := range ids {
 		copied, err := repos[i].Copy(ctx)
 		if err != nil {
@@ -107,7 +116,7 @@ func (m *Manager) capture(ctx context.Context, c *capture, ids []string) error {
 		c.releases, c.manifest.Swarms = append(c.releases, copied.Release), append(c.manifest.Swarms, id)
 		c.add(repoFolder(id)+repo.RefsFile, strings.NewReader(copied.Refs))
 		for _, name := range copied.Files {
-			c.files = append(c.files, captured{repoFolder(id) + name, func() (io.ReadCloser, error) { return copied.Dir.Open(name) }})
+			c.files = append(c.files, captured{repoFolder(id) + name, func() (io.ReadCloser, error) { return copied.Dir.Open(name) }, 0o644})
 		}
 	}
 	return nil
@@ -178,7 +187,9 @@ func (f captured) writeTo(zipped *zip.Writer, modified time.Time) error {
 	}
 	defer func() { _ = content.Close() }() // it was only read
 	// Stored as it is, since snapshots and git's objects are compressed already.
-	w, err := zipped.CreateHeader(&zip.FileHeader{Name: f.name, Method: zip.Store, Modified: modified})
+	header := &zip.FileHeader{Name: f.name, Method: zip.Store, Modified: modified}
+	header.SetMode(f.mode)
+	w, err := zipped.CreateHeader(header)
 	if err == nil {
 		_, err = io.Copy(w, content)
 	}

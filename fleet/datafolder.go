@@ -32,6 +32,8 @@ const passable = 0o711
 //	nats/                     the journals and the activity
 //	bin/<hash>/ov             the copies of ov that sandboxes run
 //	link/                     the link's socket
+//	plugins/<digest>/         the files of each version of a plugin
+//	scratch/                  plugins on their way in or out
 //	sandboxes/                the back end's own files
 //	swarms/<id>/repo.git      the bare repository
 //	swarms/<id>/workspaces/   each agent's worktree and home
@@ -78,6 +80,7 @@ func openDataFolder(root string) (_ *dataFolder, err error) {
 	}
 	if err := errors.Join(
 		makeDir(d.store(), 0o700), makeDir(d.path("bin"), passable), makeDir(d.link(), 0o755), makeDir(d.path("swarms"), passable),
+		makeDir(d.plugins(), passable),
 	); err != nil {
 		return nil, errors.Join(unusable(err), d.close())
 	}
@@ -121,6 +124,7 @@ func (d *dataFolder) path(names ...string) string {
 }
 func (d *dataFolder) store() string          { return d.path("nats") }
 func (d *dataFolder) link() string           { return d.path("link") }
+func (d *dataFolder) plugins() string        { return d.path(pluginsFolder) }
 func (d *dataFolder) swarm(id string) string { return d.path("swarms", id) }
 
 // keepBinary copies ov into the data folder, where an upgrade does not change

@@ -51,6 +51,7 @@ type Manager struct {
 	journal    *journal
 	registry   *registry
 	restraints *restraints
+	plugins    *pluginStore
 	tokens     *keyring
 	sessions   *sessions
 	issuers    *oidc.Issuers
@@ -121,6 +122,9 @@ func Open(ctx context.Context, opts Options) (_ *Manager, err error) {
 		return nil, err
 	}
 	if m.restraints, err = openRestraints(ctx, m.journal); err != nil {
+		return nil, err
+	}
+	if m.plugins, err = openPlugins(ctx, m.journal, m.data); err != nil {
 		return nil, err
 	}
 	for _, left := range m.registry.left {

@@ -83,13 +83,13 @@ func (m *Manager) resume(ctx context.Context) error {
 			m.lookIfUnseen(id, mb)
 		}
 	}
-	m.tasks.Go(func() { m.dropOldBinaries(members) })
+	m.tasks.Go(func() { m.dropOldVersions(members) })
 	return nil
 }
 
-// dropOldBinaries removes earlier versions of ov, once the sandboxes that the
+// dropOldVersions removes earlier versions of ov and of plugins, once the sandboxes that the
 // fleet found at its start are gone. No other runs one.
-func (m *Manager) dropOldBinaries(members map[string]*member) {
+func (m *Manager) dropOldVersions(members map[string]*member) {
 	for _, mb := range members {
 		if mb.broken != nil {
 			return // nothing looks after its sandboxes
@@ -99,8 +99,8 @@ func (m *Manager) dropOldBinaries(members map[string]*member) {
 	if m.ctx.Err() != nil {
 		return
 	}
-	if err := m.data.dropBinaries(m.binary); err != nil {
-		m.log.Warn("cannot remove an old copy of ov", "error", err)
+	if err := errors.Join(m.data.dropBinaries(m.binary), m.plugins.dropOld()); err != nil {
+		m.log.Warn("cannot remove an old copy of ov or of a plugin", "error", err)
 	}
 }
 
@@ -156,7 +156,7 @@ func (m *Manager) openMember(ctx context.Context, req swarm.Request) (*member, e
 	if err != nil {
 		return nil, err
 	}
-	mb := &member{project: project.Open(ctx, bare, m.config, source)}
+	mb := &member{project: project.Open(ctx, bare, m.config, m.plugins.offered.Load, source)}
 	mb.supervisor, err = supervisor.Open(ctx, supervisor.Options{
 		ID: req.ID, Dir: workspaces, Repo: bare, Project: mb.project, Cache: cache.New(filepath.Join(dir, "cache")),
 		Bus: m.bus, Backend: m.backend, Gateway: m.gateway, Bank: m.bank, Slots: m.slots, Disk: m.disk,

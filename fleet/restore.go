@@ -121,7 +121,7 @@ func (a archive) unpack(ctx context.Context, dir string, paused bool) (err error
 	return pauseRestored(ctx, bus)
 }
 
-// extract writes a file of a repository so that agents with other uids can read it, whatever the umask.
+// extract writes a file of a repository or a plugin so that agents with other uids can read it, whatever the umask.
 func extract(f *zip.File, data *dataFolder) error {
 	for _, folder := range slices.Backward(missingFolders(data.path(path.Dir(f.Name)))) {
 		mode := fs.FileMode(0o755)
@@ -137,7 +137,11 @@ func extract(f *zip.File, data *dataFolder) error {
 		return err
 	}
 	err = unzip(f, func(r io.Reader) error { _, err := io.Copy(file, r); return err })
-	return errors.Join(err, file.Chmod(0o644), file.Close())
+	mode := fs.FileMode(0o644)
+	if strings.HasPrefix(f.Name, pluginsFolder) {
+		mode = 0o444 | f.Mode()&0o111
+	}
+	return errors.Join(err, file.Chmod(mode), file.Close())
 }
 
 func (a archive) transplant(ctx context.Context, bus *natsbus.Bus, data *dataFolder, id string) error {

@@ -33,6 +33,7 @@ type Supervisor interface {
 	// ResumeRun starts a run that carries on from one that has ended.
 	ResumeRun(ctx context.Context, by swarm.Caller, id string, req swarm.ResumeRequest) (swarm.Run, error)
 	Workflows(ctx context.Context) (swarm.Page[swarm.Workflow], error)
+	Skills(ctx context.Context, by swarm.Caller) (swarm.Page[swarm.Skill], error)
 	Steps(ctx context.Context, runID string) (swarm.Page[swarm.Step], error)
 	ApproveStep(ctx context.Context, by swarm.Caller, runID, name string) (swarm.Step, error)
 	RunDiffs(ctx context.Context, id, after string) (swarm.Page[swarm.Diff], error)

@@ -97,6 +97,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.pauseCommand(), a.unpauseCommand(), a.drainCommand(), a.undrainCommand(), a.backupCommand(), a.restoreCommand(),
 	)
 	root.AddCommand(a.dashboardCommand(), a.needsCommand(), a.metricsCommand(), a.shellCommand())
+	root.AddCommand(a.pluginCommand(), a.skillCommand())
 	root.AddCommand(a.scheduleCommand())
 	root.AddCommand(a.chatCommand())
 	root.AddCommand(a.expertiseCommand())

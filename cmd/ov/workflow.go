@@ -27,7 +27,7 @@ type workflowsDocument struct {
 
 func (a *app) workflowList() *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: "List the built-in workflows, and those on the canonical branch", Args: cobra.NoArgs,
+		Use: "list", Short: "List the built-in workflows, the plugins', and those on the canonical branch", Args: cobra.NoArgs,
 		RunE: a.inSwarm(func(cmd *cobra.Command, s *client.Swarm, _ []string) error {
 			all, err := s.Workflows(cmd.Context())
 			if err != nil {
@@ -38,7 +38,7 @@ func (a *app) workflowList() *cobra.Command {
 					if len(w.Problems) > 0 {
 						w.Description = "refused; see ov workflow show " + w.Name
 					}
-					return []string{w.Name, cmp.Or(w.File, "built in"), fmt.Sprint(len(w.Steps)), w.Description}
+					return []string{w.Name, cmp.Or(w.Plugin, w.File, "built in"), fmt.Sprint(len(w.Steps)), w.Description}
 				}))
 				a.advise("\nStart one: ov run start --workflow NAME PROMPT")
 			})

@@ -65,8 +65,8 @@ func (r *runner) takeTurn(ctx context.Context, order link.Order, emit emitter, r
 	}
 	result := r.runTurn(ctx, runtimes.Turn{
 		Number: order.Turn, Prompt: a.Prompt, Mail: order.Mail,
-		Instructions: a.Instructions, Session: order.Session, Handoff: order.Handoff, Choice: a.Choice, Options: a.Options,
-		Work: r.paths.Work, Home: r.paths.Home, Env: r.env,
+		Instructions: a.Instructions + r.skillIndex(), Session: order.Session, Handoff: order.Handoff, Choice: a.Choice, Options: a.Options,
+		Work: r.paths.Work, Home: r.paths.Home, Plugins: r.pluginLinks(), Env: r.env,
 		Gateway: r.url + link.GatewayPrefix, Key: cmp.Or(a.Key, r.job.Token),
 		MaxLine: r.job.MaxLine, MaxAnswer: a.MaxAnswer,
 	}, emit)

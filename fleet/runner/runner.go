@@ -52,6 +52,7 @@ func run(ctx context.Context, args []string) error {
 	flags.StringVar(&r.paths.Work, "work", "", "the worktree")
 	flags.StringVar(&r.paths.Home, "home", "", "the home folder")
 	flags.StringVar(&r.paths.Objects, "objects", "", "the swarm's git objects")
+	flags.StringVar(&r.paths.Plugins, "plugins", "", "the plugins' files")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -76,6 +77,9 @@ func run(ctx context.Context, args []string) error {
 	r.url = url
 	if r.env, err = r.environment(); err != nil {
 		return err
+	}
+	if err := r.linkPlugins(); err != nil {
+		return fmt.Errorf("offer the plugins: %w", err)
 	}
 	if err := r.checkOut(ctx); err != nil {
 		return fmt.Errorf("make the worktree: %w", err)

@@ -19,3 +19,14 @@ type Skill struct {
 func (s Skill) Prompt(task string) string {
 	return strings.TrimSpace(fmt.Sprintf("Use the skill %s: load it before anything else, and follow it.\n\n%s", s.Name, task))
 }
+
+// WorkflowSkillEval runs the cases of the skill that its prompt names, or with AllSkills those of all.
+const WorkflowSkillEval, AllSkills = "skill-eval", "*"
+
+// A SkillCase is a task on which a skill is tried, and how the outcome is judged.
+type SkillCase struct {
+	Skill  string `json:"skill"`
+	Name   string `json:"name"`
+	Prompt string `json:"prompt"`
+	Check  string `json:"check"` // a sh script, which succeeds if the task was done
+}

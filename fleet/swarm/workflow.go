@@ -6,7 +6,8 @@ import "time"
 type Workflow struct {
 	Name        string   `json:"name"`
 	Description string   `json:"description"`
-	File        string   `json:"file" doc:"Its path on the canonical branch; empty if it is built in."`
+	Plugin      string   `json:"plugin,omitempty" doc:"The plugin that brings it, if any."`
+	File        string   `json:"file" doc:"Its path in that plugin or on the canonical branch; empty if it is built in."`
 	Source      string   `json:"source" doc:"Its YAML."`
 	Steps       []string `json:"steps" nullable:"false" doc:"Their names, each after those that it needs."`
 	Problems    []string `json:"problems" nullable:"false" doc:"Why it is refused, each with its file and line."`

@@ -8,6 +8,7 @@ package config
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/expertise"
@@ -81,6 +82,7 @@ func defaultSwarm() *Swarm {
 type Layer struct {
 	level level
 	root  *node
+	roles role.Set // the plugins'
 }
 
 // ParseSwarm parses the layer that a swarm is given through the API.
@@ -101,7 +103,7 @@ func parseLayer(parse parser, source string, level level, data []byte, limit int
 	if err != nil {
 		return Layer{}, err
 	}
-	layer := Layer{level, root}
+	layer := Layer{level: level, root: root}
 	if err := layer.apply(defaultSwarm(), new(report)); err != nil {
 		return Layer{}, err
 	}
@@ -130,6 +132,7 @@ func Resolve(defaults, repository, own Layer) (Swarm, []string) {
 // lay is Resolve, and fills fates unless that is nil.
 func lay(defaults, repository, own Layer, fates map[*node]fate) (Swarm, []string) {
 	s := defaultSwarm()
+	maps.Copy(s.Roles, defaults.roles)
 	apply := func(l Layer) []string {
 		report := report{fates: fates}
 		_ = l.apply(s, &report) // it was checked when it was parsed

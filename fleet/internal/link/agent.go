@@ -22,7 +22,8 @@ type Agent struct {
 	MaxAnswer    int64         `json:"maxAnswer"`
 	Checkpoint   time.Duration `json:"checkpoint,omitempty"` // between saves in a turn
 
-	Input map[string]string `json:"input,omitempty"` // files for the folder OVERSTORY_INPUT, by name
+	Input   map[string]string `json:"input,omitempty"`   // files for the folder OVERSTORY_INPUT, by name
+	Plugins map[string]string `json:"plugins,omitempty"` // those that are on, by name: their folders in the mount
 
 	Adapter runtimes.Adapter `json:"adapter"`
 	runtimes.Choice

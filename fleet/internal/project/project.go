@@ -36,6 +36,7 @@ type View struct {
 	Config    config.Swarm
 	Warnings  []string
 	Canonical string
+	Plugins   *Plugins
 
 	tips   map[string]string
 	layers [3]config.Layer // the defaults, the repository's and the swarm's own
@@ -56,8 +57,9 @@ func (v View) Tip(branch string) (string, error) {
 
 // A Project remembers the last good View of a Source. Its methods may be called at once.
 type Project struct {
-	repo  *repo.Repo
-	fleet config.Fleet
+	repo    *repo.Repo
+	fleet   config.Fleet
+	plugins func() *Plugins
 
 	mu      sync.Mutex
 	source  *Source
@@ -79,8 +81,8 @@ type committedLayer struct {
 }
 
 // Open returns the project as the repository last saw it. It does not call the remote.
-func Open(ctx context.Context, r *repo.Repo, fleet config.Fleet, source Source) *Project {
-	p := &Project{repo: r, fleet: fleet}
+func Open(ctx context.Context, r *repo.Repo, fleet config.Fleet, plugins func() *Plugins, source Source) *Project {
+	p := &Project{repo: r, fleet: fleet, plugins: plugins}
 	p.Set(ctx, source)
 	return p
 }
@@ -104,6 +106,10 @@ func (p *Project) Set(ctx context.Context, source Source) {
 func (p *Project) Last() (view View, problem error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if old := p.view; old.Plugins != p.plugins() { // and so the roles may differ
+		p.view = p.resolve(*p.source, old.layers[1])
+		p.view.Canonical, p.view.tips = old.Canonical, old.tips
+	}
 	return p.view, p.problem
 }
 
@@ -226,12 +232,15 @@ func (p *Project) layerAt(ctx context.Context, commit string) (config.Layer, err
 }
 
 func (p *Project) resolve(source Source, repository config.Layer) View {
-	cfg, warnings := config.Resolve(p.fleet.Defaults, repository, source.Layer)
+	plugins := p.plugins()
+	defaults := p.fleet.Defaults.WithRoles(plugins.Roles)
+	cfg, warnings := config.Resolve(defaults, repository, source.Layer)
 	network := p.fleet.Network
 	return View{
 		Config:   cfg,
 		Warnings: warnings,
-		layers:   [...]config.Layer{p.fleet.Defaults, repository, source.Layer},
+		Plugins:  plugins,
+		layers:   [...]config.Layer{defaults, repository, source.Layer},
 		Remote: repo.Remote{
 			URL:      source.URL,
 			TokenEnv: cfg.Git.TokenEnv, Tokens: p.appTokens(source.URL, cfg), SSHKeyFile: cfg.Git.SSHKeyFile, KnownHostsFile: cfg.Git.KnownHostsFile,

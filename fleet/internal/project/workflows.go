@@ -70,11 +70,12 @@ type shelf struct {
 	workflows []Workflow
 }
 
-// Workflows returns the built-in ones, and then those on the canonical branch. One that is wrong has its problems.
+// Workflows returns the built-in ones, the plugins', and then those on the canonical branch. One that is wrong has its problems.
 func (p *Project) Workflows(ctx context.Context, view View) (all []Workflow, err error) {
 	for _, name := range slices.Sorted(maps.Keys(builtIn())) {
 		all = append(all, builtIn()[name]())
 	}
+	all = append(all, view.Plugins.Workflows...)
 	commit, err := view.Tip(view.Canonical)
 	if err != nil {
 		return all, err

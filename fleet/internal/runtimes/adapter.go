@@ -45,6 +45,7 @@ type Adapter struct {
 	Ignore       []string            `json:"ignore,omitempty"`       // gitignore patterns for what it writes in the worktree
 	NamesSession bool                `json:"namesSession,omitempty"` // Start tells the CLI its session's id
 	MCP          bool                `json:"mcp,omitempty"`          // the templates honour MCP servers
+	Skills       bool                `json:"skills,omitempty"`       // the CLI finds the project's skills and the plugins' by itself
 	Tools        map[string][]string `json:"tools,omitempty"`        // the CLI's names for read, edit and shell; if any, they honour allowed tools
 
 	Instructions []Source `json:"instructions,omitempty"` // what it reads of a project's, when it is started like this

@@ -29,6 +29,7 @@ type Turn struct {
 	Options swarm.RuntimeOptions
 
 	Work, Home string   // absolute paths of the worktree and the agent's home
+	Plugins    string   // a folder that holds each of its plugins; "" if it has none
 	Env        []string // the whole environment
 	Gateway    string   // a provider is at Gateway + "/" + its name
 	Key        string   // the CLI's API key: the agent's token, unless it is unmetered

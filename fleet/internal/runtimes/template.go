@@ -29,7 +29,7 @@ type facts struct {
 	Mail                          string // one JSON object a line
 	Session                       string // a new UUID, unless Resumed
 	Resumed                       bool
-	Work, Home                    string
+	Work, Home, Plugins           string
 	Gateway, URL, Key             string
 	Tools                         []string
 	MCP                           map[string]swarm.MCPServer
@@ -39,7 +39,7 @@ type facts struct {
 func (a Adapter) facts(t Turn) facts {
 	f := facts{
 		Choice: t.Choice, Turn: t.Number, Message: message(t), Prompt: t.Prompt, Instructions: t.Instructions,
-		Session: cmp.Or(t.Session, newUUID()), Resumed: t.Session != "", Work: t.Work, Home: t.Home,
+		Session: cmp.Or(t.Session, newUUID()), Resumed: t.Session != "", Work: t.Work, Home: t.Home, Plugins: t.Plugins,
 		Gateway: t.Gateway, URL: t.Gateway + "/" + t.Provider, Key: t.Key, MCP: map[string]swarm.MCPServer{},
 	}
 	var mail strings.Builder

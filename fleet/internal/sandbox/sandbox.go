@@ -68,6 +68,7 @@ type Options struct {
 	Dir     string // a folder for the back end's own files, which it makes
 	Binary  string // the ov program, in a folder of its own
 	LinkDir string // the folder that holds the link's socket
+	Plugins string // the folder that holds the plugins' files, which every sandbox may read
 }
 
 // Info describes a back end.
@@ -109,12 +110,12 @@ type Service struct {
 
 // Paths are where things are, as the runner sees them.
 type Paths struct {
-	Link, Work, Home, Objects string
+	Link, Work, Home, Objects, Plugins string
 }
 
 // Args returns the arguments with which ov starts as a runner.
 func (p Paths) Args() []string {
-	return []string{"runner", "--link", p.Link, "--work", p.Work, "--home", p.Home, "--objects", p.Objects}
+	return []string{"runner", "--link", p.Link, "--work", p.Work, "--home", p.Home, "--objects", p.Objects, "--plugins", p.Plugins}
 }
 
 // An Image is what a sandbox runs.

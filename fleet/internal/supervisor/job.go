@@ -17,7 +17,9 @@ func (g Guest) Job(ctx context.Context) (job link.Job, err error) {
 		job = g.box.gates.job
 	} else {
 		job.Commit = g.agent.BaseCommit
-		job.Agent, err = g.agentJob(ctx, view.Config)
+		if job.Agent, err = g.agentJob(ctx, view.Config); err == nil {
+			job.Agent.Plugins = view.Plugins.Folders
+		}
 	}
 	job.Token, job.SwarmID, job.MaxLine = link.TokenFor(g.credential), g.s.opts.ID, g.s.opts.Limits.OutputLine
 	cfg := g.sandboxConfig(view.Config.Sandbox)

@@ -15,6 +15,7 @@ command:
   - '--settings={"disableAllHooks":true,"sandbox":{"enabled":false}}'
   - --strict-mcp-config
   - "{{if .MCP}}--mcp-config={{.Home}}/.overstory/mcp.json{{end}}"
+  - "{{with .Plugins}}--plugin-dir={{.}}{{end}}"
   # For a repository that forbids skipping permissions.
   - --allowedTools=Bash,Edit,Write,NotebookEdit{{range $name, $_ := .MCP}},mcp__{{$name}}{{end}}
   # These need the network, outlast the turn, or move the work out of the worktree.
@@ -32,6 +33,7 @@ files:
   .overstory/role.md: "{{.Instructions}}"
   .overstory/mcp.json: '{"mcpServers": {{json .MCP}}}'
 mcp: true
+skills: true
 tools: {read: [Read, Glob, Grep], edit: [Edit, Write, NotebookEdit], shell: [Bash]}
 instructions:
   - {files: [CLAUDE.md, .claude/CLAUDE.md, CLAUDE.local.md], nested: true, imports: true}

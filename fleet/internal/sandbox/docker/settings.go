@@ -41,7 +41,7 @@ const (
 )
 
 // inside is where things are in every container.
-var inside = sandbox.Paths{Link: "/ov/link", Work: "/work", Home: "/home/agent", Objects: "/ov/objects"}
+var inside = sandbox.Paths{Link: "/ov/link", Work: "/work", Home: "/home/agent", Objects: "/ov/objects", Plugins: "/ov/plugins"}
 
 // A template is what all of a fleet's containers have in common.
 type template struct {
@@ -86,6 +86,7 @@ func (t template) settings(spec sandbox.Spec) (*container.Config, *container.Hos
 			writable(filepath.Join(spec.Workspace, sandbox.HomeDir), inside.Home),
 			readOnly(t.opts.LinkDir, inside.Link),
 			readOnly(spec.Objects, inside.Objects),
+			readOnly(t.opts.Plugins, inside.Plugins),
 			readOnly(filepath.Dir(t.opts.Binary), binDir),
 		},
 	}

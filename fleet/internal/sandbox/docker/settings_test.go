@@ -10,7 +10,7 @@ import (
 )
 
 var sample = template{
-	opts:    sandbox.Options{FleetID: "f", Dir: "/data/docker", Binary: "/data/bin/1f/ov", LinkDir: "/data/link"},
+	opts:    sandbox.Options{FleetID: "f", Dir: "/data/docker", Binary: "/data/bin/1f/ov", LinkDir: "/data/link", Plugins: "/data/plugins"},
 	user:    sandbox.User{UID: 1000, GID: 100},
 	maxCPUs: 4,
 }
@@ -41,7 +41,7 @@ func TestSettings(t *testing.T) {
 	}
 	want := []string{
 		"/data/w/work:/work", "/data/w/home:/home/agent",
-		"/data/link:/ov/link:ro", "/data/o:/ov/objects:ro", "/data/bin/1f:/ov/bin:ro",
+		"/data/link:/ov/link:ro", "/data/o:/ov/objects:ro", "/data/plugins:/ov/plugins:ro", "/data/bin/1f:/ov/bin:ro",
 		"/data/docker/hosts:/etc/hosts:ro", "/data/docker/passwd:/etc/passwd:ro", "/data/docker/group:/etc/group:ro",
 	}
 	if !slices.Equal(mounts, want) {

@@ -33,6 +33,7 @@ func (b *Backend) launch(spec sandbox.Spec, rec record, user sandbox.User) error
 		Work:    filepath.Join(spec.Workspace, sandbox.WorkDir),
 		Home:    filepath.Join(spec.Workspace, sandbox.HomeDir),
 		Objects: spec.Objects,
+		Plugins: b.opts.Plugins,
 	}
 	cmd := exec.Command(b.opts.Binary, paths.Args()...)
 	cmd.Dir = paths.Work

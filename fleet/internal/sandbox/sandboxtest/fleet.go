@@ -51,8 +51,9 @@ func NewFleet(t *testing.T, subject Subject) *Fleet {
 		Dir:     filepath.Join(data, "sandbox"),
 		Binary:  filepath.Join(data, "bin", "ov"),
 		LinkDir: filepath.Join(data, "link"),
+		Plugins: filepath.Join(data, "plugins"),
 	}}
-	for name, mode := range map[string]os.FileMode{"bin": 0o755, "link": 0o755, "objects": 0o755, "workspaces": 0o711} {
+	for name, mode := range map[string]os.FileMode{"bin": 0o755, "link": 0o755, "objects": 0o755, "plugins": 0o755, "workspaces": 0o711} {
 		Must(t, os.Mkdir(filepath.Join(data, name), mode))
 		Must(t, os.Chmod(filepath.Join(data, name), mode))
 	}
