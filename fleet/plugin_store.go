@@ -116,6 +116,11 @@ func (s *pluginStore) keep(ctx context.Context, b *plugin.Bundle) (c plugin.Cont
 	digest := b.Digest()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if r := s.records[key(b.Name)]; r.Digest == digest && len(r.contents.Problems) > 0 { // damaged, and so offered to nobody
+		if err := os.RemoveAll(filepath.Join(s.dir, digest)); err != nil {
+			return c, err
+		}
+	}
 	if err := os.Rename(staged, filepath.Join(s.dir, digest)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return c, err
 	}

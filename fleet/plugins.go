@@ -28,7 +28,7 @@ func (m *Manager) InstallPlugin(ctx context.Context, by swarm.Caller, req swarm.
 		switch {
 		case r.Name == "":
 			r.Event, r.Plugin, r.contents = "plugin.installed", fresh.Plugin, fresh.contents
-		case !r.same(fresh):
+		case !r.same(fresh) || len(r.contents.Problems) > 0:
 			return swarm.Errorf(swarm.Conflict, "the plugin %s is already installed, from %s", r.Name, r.Source).
 				WithHint("use ov plugin update %[1]s, or first ov plugin remove %[1]s", r.Name)
 		}
@@ -60,9 +60,13 @@ func (r pluginRecord) same(other pluginRecord) bool {
 // EnablePlugin says whether a plugin is offered. It is safe to repeat.
 func (m *Manager) EnablePlugin(by swarm.Caller, name string, enabled bool) (swarm.Plugin, error) {
 	return m.changePlugin(by, name, func(r *pluginRecord) error {
-		if r.Enabled != enabled {
-			r.Event, r.Enabled = map[bool]string{true: "plugin.enabled", false: "plugin.disabled"}[enabled], enabled
+		switch {
+		case enabled && !r.Enabled:
+			r.Event = "plugin.enabled"
+		case !enabled && r.Enabled:
+			r.Event = "plugin.disabled"
 		}
+		r.Enabled = enabled
 		return nil
 	})
 }

@@ -16,21 +16,21 @@ type Plugin struct {
 	LeftOut     []string  `json:"leftOut" nullable:"false" doc:"What it has and the fleet has not taken, each with the reason."`
 	Problems    []string  `json:"problems" nullable:"false" doc:"Why it is offered to nobody, if its files can no longer be loaded."`
 	InstalledBy string    `json:"installedBy"`
-	InstalledAt time.Time `json:"installedAt" doc:"When these files were."`
+	InstalledAt time.Time `json:"installedAt" doc:"When this version was."`
 }
 
 // A PluginSource says where a plugin comes from.
 type PluginSource struct {
-	Source   string `json:"source" doc:"owner/repo on GitHub, or a git URL. With files, the folder that they were read from."`
-	Ref      string `json:"ref,omitempty" doc:"A tag, a branch or a commit; by default the highest version tag, or else the default branch."`
-	Path     string `json:"path,omitempty" doc:"The plugin's folder in the source, if that holds several."`
-	TokenEnv string `json:"tokenEnv,omitempty" doc:"The fleet's variable that holds a token for an https source."`
+	Source   string `json:"source" minLength:"1" maxLength:"2048" doc:"owner/repo on GitHub, or a git URL. With upload, the folder that it was read from."`
+	Ref      string `json:"ref,omitempty" maxLength:"255" doc:"A tag, a branch or a commit; by default the highest version tag, or else the default branch."`
+	Path     string `json:"path,omitempty" maxLength:"255" doc:"The plugin's folder in the source, if that holds several."`
+	TokenEnv string `json:"tokenEnv,omitempty" maxLength:"255" doc:"The fleet's variable that holds a token for an https source."`
 }
 
 // A PluginVersion is what a source's ref came to. Both fields are empty for a folder that is no git repository.
 type PluginVersion struct {
-	Version string `json:"version,omitempty" doc:"The tag or branch."`
-	Commit  string `json:"commit,omitempty"`
+	Version string `json:"version,omitempty" maxLength:"255" doc:"The tag or branch."`
+	Commit  string `json:"commit,omitempty" pattern:"^[0-9a-f]{40}$"`
 }
 
 // A PluginRequest installs or updates a plugin.

@@ -86,7 +86,7 @@ func (f Format) loadLayer(path string) (Layer, error) {
 		if err != nil {
 			return Layer{}, err
 		}
-		return Layer{swarmLevel, root}, checkLayer(r, root)
+		return Layer{level: swarmLevel, root: root}, checkLayer(r, root)
 	}
 	data, err := ReadFile(path)
 	if err != nil {

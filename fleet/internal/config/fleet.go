@@ -157,7 +157,7 @@ func checkLayer(r reader, n *node) error {
 }
 
 func (f *Fleet) readDefaults(r reader, n *node) error {
-	f.Defaults = Layer{swarmLevel, n}
+	f.Defaults = Layer{level: swarmLevel, root: n}
 	return checkLayer(r, n)
 }
 

@@ -37,45 +37,62 @@ type Bundle struct {
 	files   map[string]swarm.PluginFile
 }
 
-func checkBulk(files int, size int64) error {
-	if files <= maxFiles && size <= swarm.MaxPluginSize {
-		return nil
+// A bulk adds up a plugin's files, to hold them to the limits.
+type bulk struct {
+	files       int
+	bytes, most int64
+	largest     string
+}
+
+func (b *bulk) add(name string, size int64) error {
+	if b.files, b.bytes = b.files+1, b.bytes+size; size > b.most {
+		b.largest, b.most = name, size
 	}
-	return swarm.Errorf(swarm.TooLarge, "the plugin is past the limit of %d files and %d MiB", maxFiles, swarm.MaxPluginSize>>20).
-		WithHint("if it is one folder of its source, name that with --path")
+	const hint = "if the plugin is one folder of its source, name that with --path"
+	switch {
+	case b.files > maxFiles:
+		return swarm.Errorf(swarm.TooLarge, "%.80q takes the plugin past the limit of %d files", name, maxFiles).WithHint(hint)
+	case b.bytes > swarm.MaxPluginSize:
+		return swarm.Errorf(swarm.TooLarge, "%.80q, of %d bytes, takes the plugin past the limit of %d MiB", b.largest, b.most, swarm.MaxPluginSize>>20).WithHint(hint)
+	}
+	return nil
 }
 
 // NewBundle checks the files that were read from a source.
 func NewBundle(from swarm.PluginSource, files []swarm.PluginFile) (*Bundle, error) {
-	if err := checkBulk(len(files), 0); err != nil {
-		return nil, err
-	}
 	all := map[string]swarm.PluginFile{}
 	for _, f := range files {
 		all[f.Path] = f
 	}
 	b := &Bundle{LeftOut: []string{}, files: map[string]swarm.PluginFile{}}
-	var size int64
+	var kept bulk
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if err := checkPath(name, all); err != nil {
+		f, err := follow(all[name], all)
+		if err := cmp.Or(checkPath(name, all), err, kept.add(name, int64(len(f.Data)))); err != nil {
 			return nil, err
 		}
-		f := all[name]
-		if f.Kind == swarm.FileLink && !path.IsAbs(string(f.Data)) {
-			f = all[path.Join(path.Dir(name), string(f.Data))]
-		}
 		switch {
-		case slices.Contains(selfStarting, name):
+		case slices.Contains(selfStarting, strings.ToLower(name)):
 			b.leaveOut(name, "a plugin's hooks, servers and settings are not used")
 		case f.Kind == swarm.FileSubmodule:
 			b.leaveOut(name, "it is a submodule")
-		case f.Kind != swarm.FilePlain && f.Kind != swarm.FileProgram:
-			b.leaveOut(name, "it is a link, and not to a file of the plugin")
 		default:
-			b.files[name], size = f, size+int64(len(f.Data))
+			b.files[name] = f
 		}
 	}
-	return b, cmp.Or(checkBulk(0, size), b.settleManifest(from))
+	return b, b.settleManifest(from)
+}
+
+// follow gives a link the contents of its target, so that no link reaches the fleet's disk.
+func follow(f swarm.PluginFile, all map[string]swarm.PluginFile) (swarm.PluginFile, error) {
+	if f.Kind != swarm.FileLink {
+		return f, nil
+	}
+	to := string(f.Data)
+	if target := all[path.Join(path.Dir(f.Path), to)]; !path.IsAbs(to) && (target.Kind == swarm.FilePlain || target.Kind == swarm.FileProgram) {
+		return target, nil
+	}
+	return f, swarm.Errorf(swarm.Invalid, "%.200q is a link to %.200q, which is not a regular file of the plugin", f.Path, to).WithHint("put a copy in its place")
 }
 
 func checkPath(name string, all map[string]swarm.PluginFile) error {

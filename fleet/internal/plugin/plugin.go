@@ -20,6 +20,8 @@ import (
 // maxParts bounds a plugin's roles, and again its workflows.
 const maxParts = 100
 
+const nothingFound = "it has no skills/NAME/SKILL.md, roles/NAME.yaml or workflows/NAME.yaml; if the source holds several plugins, name one's folder with --path"
+
 // Contents are what a plugin brings. One with problems is not to be offered.
 type Contents struct {
 	Description string
@@ -55,7 +57,7 @@ func Load(name string, dir skill.Dir) Contents {
 		return nil
 	})
 	if len(c.Skills)+len(c.Roles)+len(c.Workflows)+len(c.Problems) == 0 {
-		c.fault("it has no skills/NAME/SKILL.md, roles/NAME.yaml or workflows/NAME.yaml; if the source holds several plugins, name one's folder with --path")
+		c.fault(nothingFound)
 	}
 	return c
 }

@@ -17,10 +17,14 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/repo"
+	"github.com/overstory-swarm/overstory/fleet/internal/skill"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
 var shorthand = regexp.MustCompile(`^\w[\w-]*/[\w.-]+$`)
+
+// pluginWords fit to a plugin's source what is said of a swarm's remote.
+var pluginWords = strings.NewReplacer("git.tokenEnv", "--token-env", " git.", " defaults.git.", "read and write", "read")
 
 // URL returns the git URL that a source stands for.
 func URL(source string) string {
@@ -47,7 +51,9 @@ func Fetch(ctx context.Context, scratch string, remote repo.Remote, from swarm.P
 		return up, err
 	}
 	snapshot, err := r.Fetch(ctx, remote, time.Now())
-	if err != nil {
+	if e, ok := errors.AsType[*swarm.Error](err); ok {
+		return up, swarm.Errorf(e.Code, "%s", pluginWords.Replace(e.Message)).WithHint("%s", pluginWords.Replace(e.Hint))
+	} else if err != nil {
 		return up, err
 	}
 	tags, err := r.Tags(ctx)
@@ -91,7 +97,7 @@ var kinds = map[string]swarm.FileKind{"100755": swarm.FileProgram, "120000": swa
 func filesAt(ctx context.Context, r *repo.Repo, commit, prefix string) (files []swarm.PluginFile, _ error) {
 	entries, err := r.Files(ctx, commit)
 	maps.DeleteFunc(entries, func(name string, _ repo.Entry) bool { return !strings.HasPrefix(name, prefix) })
-	if err := cmp.Or(err, checkBulk(len(entries), 0)); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	var ids []string
@@ -101,18 +107,22 @@ func filesAt(ctx context.Context, r *repo.Repo, commit, prefix string) (files []
 		}
 	}
 	blobs, err := r.Blobs(ctx, ids, swarm.MaxPluginSize, swarm.MaxPluginSize)
-	var size int64
-	for _, id := range ids {
-		size += blobs[id].Size
-	}
-	if err := cmp.Or(err, checkBulk(0, size)); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	for name, entry := range entries {
+	var read bulk
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		entry := entries[name]
+		if err := read.add(name, blobs[entry.ID].Size); err != nil {
+			return nil, err
+		}
 		files = append(files, swarm.PluginFile{Path: name[len(prefix):], Kind: cmp.Or(kinds[entry.Mode], swarm.FilePlain), Data: []byte(blobs[entry.ID].Data)})
 	}
 	return files, nil
 }
+
+// landmarks tell a plugin from a folder that was named by mistake, whose files are to be sent nowhere.
+var landmarks = []string{skill.ManifestFile, skill.File, "skills", "roles", "workflows"}
 
 // ReadFolder reads a plugin from this machine: as Fetch would if the folder is the top of a git repository, and else as it is.
 func ReadFolder(ctx context.Context, from swarm.PluginSource) (up swarm.PluginUpload, _ error) {
@@ -127,7 +137,10 @@ func ReadFolder(ctx context.Context, from swarm.PluginSource) (up swarm.PluginUp
 	if err != nil {
 		return up, err
 	}
-	var size int64
+	if !slices.ContainsFunc(landmarks, func(name string) bool { return has(prefix + name) }) {
+		return up, swarm.Errorf(swarm.Invalid, "%s is no plugin: %s", filepath.Join(from.Source, prefix), nothingFound)
+	}
+	var read bulk
 	folder := os.DirFS(filepath.Join(from.Source, prefix))
 	err = fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
@@ -140,8 +153,7 @@ func ReadFolder(ctx context.Context, from swarm.PluginSource) (up swarm.PluginUp
 		if err != nil || entry.Name() == ".git" || (!entry.Type().IsRegular() && entry.Type() != fs.ModeSymlink) {
 			return err
 		}
-		size += info.Size()
-		if err := checkBulk(len(up.Files)+1, size); err != nil {
+		if err := read.add(name, info.Size()); err != nil {
 			return err
 		}
 		file, err := readEntry(folder, name, info.Mode())
