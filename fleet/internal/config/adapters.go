@@ -116,6 +116,7 @@ func readAdapter(r reader, n *node, a *runtimes.Adapter) error {
 		"ignore":         {read: texts(&a.Ignore)},
 		"namesSession":   set(fleetLevel, &a.NamesSession, trueOrFalse),
 		"mcp":            set(fleetLevel, &a.MCP, trueOrFalse),
+		"skills":         set(fleetLevel, &a.Skills, trueOrFalse),
 		"tools": {read: each(func(r reader, n *node) error {
 			var names []string
 			err := texts(&names)(r, n)
