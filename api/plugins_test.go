@@ -95,7 +95,7 @@ func TestABrokenPluginOrSkillLeavesTheOthersWorking(t *testing.T) {
 	p := f.newProject("shop", "")
 	f.plugin("install", f.newPlugin("kit", "kit one")).ok(t)
 	for _, c := range []struct{ script, want string }{
-		{`kit x; printf '%s\n' --- 'name: a' 'description: [' '  x' --- >skills/greet/SKILL.md`, "skills/greet/SKILL.md, line "},
+		{`kit x; printf '%s\n' --- 'name: a' 'description: [' '  x' --- >skills/greet/SKILL.md`, "skills/greet/SKILL.md is not valid YAML: line 2"},
 		{`kit x; echo Greet. >skills/greet/SKILL.md`, "skills/greet/SKILL.md, line 1"},
 		{`kit x; printf 'cases:\n  one: {prompt: x}' >skills/greet/evals.yaml`, "skills/greet/evals.yaml, line 2"},
 		{`kit x; echo 'pushse: true' >>roles/auditor.yaml`, "roles/auditor.yaml, line 2"},

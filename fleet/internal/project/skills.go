@@ -24,7 +24,7 @@ type Plugins struct {
 const maxSkillBytes = 16 << 20
 
 // Skills returns those on the canonical branch, and then the plugins'. One that is wrong has its problems.
-func (p *Project) Skills(ctx context.Context, view View) (all []swarm.Skill, _ error) {
+func (p *Project) Skills(ctx context.Context, view View) ([]swarm.Skill, error) {
 	commit, err := view.Tip(view.Canonical)
 	if err != nil {
 		return nil, err
@@ -53,6 +53,7 @@ func (p *Project) Skills(ctx context.Context, view View) (all []swarm.Skill, _ e
 		}
 		return nil, skill.NotSmallFile(file)
 	}
+	all := []swarm.Skill{}
 	for _, folder := range folders {
 		all = append(all, skill.Read("", folder, read).Skill)
 	}
