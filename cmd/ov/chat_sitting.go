@@ -67,7 +67,7 @@ func (a *app) converse(ctx context.Context, s *client.Swarm, budgetUSD *float64)
 	defer st.tasks.Wait()
 	defer cancel()
 
-	st.advise("Talking to the swarm %s. /help lists the commands, Ctrl-C interrupts a reply, and Ctrl-D leaves.\n", a.swarmID)
+	st.advise("Talking to the swarm %s.\n/help lists the commands, Ctrl-C interrupts a reply, and Ctrl-D leaves.\n", a.swarmID)
 	seq := st.catchUp(ctx, past)
 	go func() { // nothing can interrupt its read, and ov exits after this
 		e.read()
