@@ -98,14 +98,14 @@ func TestReadOnlyAgentsLandTheirNotesAndNothingElse(t *testing.T) {
 
 	equal(t, "what landed", p.git("diff --name-only trunk~2 trunk"), ".mulch/expertise/api.jsonl\n.mulch/expertise/team.jsonl\n.mulch/mulch.config.yaml")
 	equal(t, "copies", strings.Count(p.notes("api"), `"content":"Carts need tests","dir_anchors":["cart"]`), 1)
-	equal(t, "the run's commit", run.Commit, "")
+	equal(t, "the run's commit and merge", run.Commit+run.MergeID, "")
 }
 
 func TestAScoutsNotesAreHeldToThePolicy(t *testing.T) {
 	p := newFleet(t, "").newProject("shop", withNotes+gate("! grep -r Forbidden .mulch"))
 	tip := p.git("rev-parse trunk")
 	run := p.ended(p.startTeam(turns(slings("scout", "ann", records("api", "Forbidden")))), swarm.RunSucceeded)
-	equal(t, "their merge", try(p.Merge(p.ctx, run.MergeID, 0)).ok(t).Status, swarm.MergeFailed)
+	equal(t, "their merge", await[swarm.Merge](p, "merge.failed", swarm.FeedQuery{}, 1).RunID, run.ID)
 
 	for _, deliver := range []swarm.Deliver{swarm.DeliverNone, swarm.DeliverBranch} {
 		run := try(p.StartRun(p.ctx, swarm.RunRequest{Workflow: swarm.WorkflowTeam, Deliver: deliver, Prompt: "exec 2>&1\n" + records("api", "Lost") + "true"})).ok(t)
@@ -119,6 +119,16 @@ func TestAScoutsNotesAreHeldToThePolicy(t *testing.T) {
 	equal(t, "the branch, before anyone asks", p.git("rev-parse trunk"), tip)
 	try(p.Merge(p.ctx, try(p.QueueMerge(p.ctx, swarm.MergeRequest{Branch: bob.Branch})).ok(t).ID, patience)).ok(t)
 	equal(t, "notes", strings.Count(p.notes("api"), "Fact"), 10)
+}
+
+func TestProtectedNotesWaitForAPerson(t *testing.T) {
+	p := newFleet(t, "").newProject("shop", withNotes+"merge: {protectedPaths: [.mulch]}")
+	run := p.startTeam(records("api", "Read me first"))
+	contains(t, await[swarm.Run](p, "run.waiting", swarm.FeedQuery{}, 1).WaitingFor, ".mulch/expertise/api.jsonl")
+	lacks(t, p.briefed(swarm.AgentRequest{}), "Read me first")
+	try(p.ApproveMerge(p.ctx, await[swarm.Merge](p, "merge.held", swarm.FeedQuery{}, 1).ID)).ok(t)
+	p.ended(run, swarm.RunSucceeded)
+	contains(t, p.briefed(swarm.AgentRequest{}), "Read me first")
 }
 
 func TestNotesAreOffUnlessAskedFor(t *testing.T) {

@@ -138,12 +138,19 @@ func TestPullRequestsOnGitea(t *testing.T) {
 	gitea := giteatest.Start(t)
 	key := t.TempDir() + "/signing"
 	gitea.Fleet.AddSigningKey(t, key)
-	gitea.Owner.AddFile(t, "main", ".overstory/config.yaml", "project: {qualityGates: [{name: has-readme, command: test -s README.md}]}\n")
+	gitea.Owner.AddFile(t, "main", ".overstory/config.yaml", "project: {qualityGates: [{name: has-readme, command: test -s README.md}]}\nmulch: {enabled: true}\n")
 	gitea.Owner.Call(t, "POST", giteatest.API+"/branch_protections", giteatest.Object{"rule_name": "main", "enable_push": false, "require_signed_commits": true}, nil)
 
 	t.Run("a merge is refused", func(t *testing.T) {
 		h := newHosted(t, gitea, key, "merge")
 		contains(t, h.ended(h.startRun("touch direct"), swarm.RunFailed).Reason, "protected", "pull-request")
+	})
+
+	t.Run("a lead's notes are in one", func(t *testing.T) {
+		h := newHosted(t, gitea, key, "merge")
+		req := swarm.RunRequest{Workflow: swarm.WorkflowTeam, Deliver: swarm.DeliverPullRequest, Prompt: "ov expertise record team 'Plan first'"}
+		pull := h.onlyPull(h.ended(try(h.StartRun(h.ctx, req)).ok(t), swarm.RunSucceeded))
+		contains(t, h.file(pull.Head.Label, ".mulch/expertise/team.jsonl"), "Plan first")
 	})
 
 	t.Run("one is opened, reviewed, mended and merged", func(t *testing.T) {

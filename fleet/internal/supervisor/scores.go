@@ -98,7 +98,7 @@ func (s *Supervisor) evidenceOf(r run) scorecard.Run {
 			}
 		}
 	}
-	for _, m := range merges {
+	for _, m := range slices.DeleteFunc(merges, s.ofNotes) {
 		seen.Merges = append(seen.Merges, m.Merge)
 	}
 	for _, m := range s.merges.of(s.byRoute[route{revertPrefix + r.ID, r.Base}]) {

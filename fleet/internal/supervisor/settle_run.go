@@ -71,7 +71,7 @@ func (s *Supervisor) steer(r run, begun bool, c crew) error {
 	if c.deadlocked {
 		return s.breakDeadlock(r, c)
 	}
-	if merges := s.mergesOf[r.ID]; len(merges) > 0 && merges[len(merges)-1].id != r.MergeID {
+	if merges := s.mergesOf[r.ID]; len(merges) > 0 && merges[len(merges)-1].id != r.MergeID && !s.ofNotes(s.merges.rows[merges[len(merges)-1].id]) {
 		r.MergeID = merges[len(merges)-1].id
 		return s.putRun("", swarm.Fleet, r)
 	}
