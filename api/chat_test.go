@@ -168,6 +168,30 @@ func TestChatSaysHowItsRunsEnd(t *testing.T) {
 	contains(t, news.From+": "+news.Text, "fleet: The run "+p.agent("ship").RunID, "landed on trunk")
 }
 
+func TestEveryWorkflowAndSkillIsAChatCommand(t *testing.T) {
+	p := newFleet(t, "").newProject("shop", "")
+	p.start(swarm.RoleChat, `jq -r .body; ls "$OVERSTORY_PLUGINS" 2>/dev/null || true`)
+	await[swarm.Agent](p, "agent.idle", swarm.FeedQuery{}, 1)
+	// Both come after the agent has started.
+	p.plugin("install", p.newPlugin("kit", "kit hello")).ok(t)
+	p.push(`for name in tidy reset broken; do mkdir -p .claude/skills/$name; printf '%s\n' --- 'description: Tidies.' --- Tidy. >.claude/skills/$name/SKILL.md; done
+		printf '%s\n' --- '[' --- >.claude/skills/broken/SKILL.md`)
+
+	kinds := map[string]string{}
+	for _, c := range all(t, p.ChatCommands(p.ctx)) {
+		kinds[c.Name] += c.Kind
+	}
+	for _, w := range try(p.Workflows(p.ctx)).ok(t) {
+		equal(t, "/"+w.Name, kinds[w.Name], "workflow")
+	}
+	equal(t, "the others", fmt.Sprintf("%q", []string{kinds["tidy"], kinds["kit:greet"], kinds["reset"], kinds["broken"]}), `["skill" "skill" "builtin" ""]`)
+	contains(t, p.chat("/help"), "/kit:audit PROMPT", "/kit:greet [TASK]", "Greets people.")
+
+	contains(t, p.chat("/tidy the cart"), "Use the skill tidy", "the cart", ".claude/skills/tidy/SKILL.md")
+	contains(t, p.chat("/kit_greet Ann"), "Use the skill kit:greet", "Ann\nkit")
+	equal(t, "a plugin's workflow", p.ended(swarm.Run{ID: p.say("/kit:audit now").RunID}, swarm.RunSucceeded).Answer, "hello")
+}
+
 func TestChatRefusesWhatItCannotDo(t *testing.T) {
 	p := newFleet(t, "").newProject("shop", "")
 	for text, words := range map[string]string{

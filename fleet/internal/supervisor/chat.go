@@ -22,6 +22,7 @@ const (
 type remark struct {
 	By        string  `json:"by,omitempty"` // the person, whom mail knows only as the operator
 	BudgetUSD float64 `json:"budgetUsd,omitempty"`
+	Plugin    bool    `json:"plugin,omitempty"` // it asks for a plugin's skill
 
 	Outcome swarm.ChatOutcome `json:"outcome,omitempty"` // set on all but a person's
 	RunID   string            `json:"runId,omitempty"`
@@ -43,7 +44,7 @@ func (s Idempotent) Say(ctx context.Context, by swarm.Caller, req swarm.ChatRequ
 		if line, ok := parseCommand(by, req); ok {
 			return s.obey(ctx, line)
 		}
-		return s.ask(ctx, by, req)
+		return s.ask(ctx, by, req, false)
 	})
 }
 
@@ -60,8 +61,9 @@ func (s *Supervisor) said(ctx context.Context, ids []string) (swarm.ChatMessage,
 	return s.view(ctx).ofRemark(m)
 }
 
-func (s *Supervisor) ask(ctx context.Context, by swarm.Caller, req swarm.ChatRequest) (swarm.ChatMessage, error) {
-	m := mail{Actor: by.Name, Sender: swarm.Operator, Remark: &remark{By: by.Name, BudgetUSD: *cmp.Or(req.BudgetUSD, new(0.0))}, Mail: swarm.Mail{
+func (s *Supervisor) ask(ctx context.Context, by swarm.Caller, req swarm.ChatRequest, plugin bool) (swarm.ChatMessage, error) {
+	r := remark{By: by.Name, BudgetUSD: *cmp.Or(req.BudgetUSD, new(0.0)), Plugin: plugin}
+	m := mail{Actor: by.Name, Sender: swarm.Operator, Remark: &r, Mail: swarm.Mail{
 		ID: newID("msg"), ThreadID: chatThread, Type: swarm.MailChat, From: swarm.Operator, To: swarm.RoleChat, Subject: "From " + by.Name, Body: req.Text,
 	}}
 	if err := s.withChatAgent(ctx, by, nil, func(a agent) error {

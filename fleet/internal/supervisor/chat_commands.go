@@ -64,6 +64,10 @@ func (s *Supervisor) commands(ctx context.Context, by swarm.Caller) ([]command, 
 	if err != nil {
 		return nil, err
 	}
+	skills, err := s.Skills(ctx, by)
+	if err != nil {
+		return nil, err
+	}
 	all := s.builtInCommands()
 	add := func(c command, problems []string) {
 		if len(problems) == 0 && !slices.ContainsFunc(all, func(other command) bool { return other.Name == c.Name }) {
@@ -73,6 +77,12 @@ func (s *Supervisor) commands(ctx context.Context, by swarm.Caller) ([]command, 
 	}
 	for _, w := range workflows.Items {
 		add(command{swarm.ChatCommand{Name: w.Name, Argument: "PROMPT", Description: w.Description, Kind: "workflow"}, s.startWorkflow}, w.Problems)
+	}
+	for _, k := range skills.Items {
+		use := func(ctx context.Context, line commandLine) (swarm.ChatMessage, error) {
+			return s.useSkill(ctx, line, k)
+		}
+		add(command{swarm.ChatCommand{Name: k.Name, Argument: "[TASK]", Description: k.Description, Kind: "skill"}, use}, k.Problems)
 	}
 	return all, nil
 }
@@ -284,6 +294,15 @@ func (s *Supervisor) startWorkflow(ctx context.Context, line commandLine) (swarm
 		BudgetRequest: s.heldTo(*cmp.Or(line.budgetUSD, new(0.0)), swarm.BudgetRequest{}),
 	})
 	return startedRun(r), err
+}
+
+// useSkill asks the agent to. The skill may be newer than its sandbox, or its worktree.
+func (s *Supervisor) useSkill(ctx context.Context, line commandLine, k swarm.Skill) (swarm.ChatMessage, error) {
+	text := k.Prompt(line.argument)
+	if k.Plugin == "" {
+		text += "\n\n(It is " + k.File + ". Pull first, in case that has changed.)"
+	}
+	return s.ask(ctx, line.by, swarm.ChatRequest{Text: text, BudgetUSD: line.budgetUSD}, k.Plugin != "")
 }
 
 func startedRun(r swarm.Run) swarm.ChatMessage {

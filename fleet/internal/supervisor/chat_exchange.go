@@ -49,6 +49,9 @@ func (s *Supervisor) settleChat(a agent) (acted bool, _ error) {
 		return true, s.markRead(next)
 	}
 	a.Exchange = exchange{MessageID: next.ID, Since: now(), Before: s.spentBy(a.ID), BudgetUSD: next.Remark.BudgetUSD}
+	if next.Remark.Plugin && a.Sandbox != nil { // which has the plugins of when it started
+		return true, s.retire(a, a.trouble())
+	}
 	return true, s.putAgent("", swarm.Fleet, a)
 }
 
