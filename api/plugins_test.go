@@ -110,6 +110,7 @@ func TestABrokenPluginOrSkillLeavesTheOthersWorking(t *testing.T) {
 	} {
 		contains(t, fmt.Sprint(f.plugin("install", f.newPlugin("other", c.script)).err), c.want)
 	}
+	contains(t, fmt.Sprint(f.plugin("install", "http://me:secret@"+f.addr+"/kit.git").err), "has credentials in it", "--token-env")
 	for _, name := range []string{"../x", "/x", ".git/config", "skills/greet/SKILL.md/x"} {
 		files := []swarm.PluginFile{{Path: name, Kind: swarm.FilePlain}, {Path: "skills/greet/SKILL.md", Kind: swarm.FilePlain}}
 		request := swarm.PluginRequest{PluginSource: swarm.PluginSource{Source: "/other"}, Upload: &swarm.PluginUpload{Files: files}}

@@ -90,8 +90,7 @@ func (m *Manager) changePlugin(by swarm.Caller, name string, edit func(*pluginRe
 
 // obtain gets a plugin's files onto the disk, and returns a record for them.
 func (m *Manager) obtain(ctx context.Context, by swarm.Caller, req swarm.PluginRequest) (r pluginRecord, err error) {
-	url := plugin.URL(req.Source)
-	if err := cmp.Or(repo.CheckURL(url), m.disk.Admit()); err != nil {
+	if err := cmp.Or(plugin.CheckSource(req.Source), m.disk.Admit()); err != nil {
 		return r, err
 	}
 	upload := req.Upload
@@ -100,7 +99,7 @@ func (m *Manager) obtain(ctx context.Context, by swarm.Caller, req swarm.PluginR
 		defaults, _ := config.Resolve(m.config.Defaults, config.Layer{}, config.Layer{})
 		network := m.config.Network
 		fetched, err := plugin.Fetch(ctx, m.plugins.scratch, repo.Remote{
-			URL: url, TokenEnv: req.TokenEnv, SSHKeyFile: defaults.Git.SSHKeyFile, KnownHostsFile: defaults.Git.KnownHostsFile,
+			URL: plugin.URL(req.Source), TokenEnv: req.TokenEnv, SSHKeyFile: defaults.Git.SSHKeyFile, KnownHostsFile: defaults.Git.KnownHostsFile,
 			Proxy: network.Proxy, NoProxy: network.NoProxy, CAFile: network.CAFile,
 		}, req.PluginSource)
 		if upload = &fetched; err != nil {

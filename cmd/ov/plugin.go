@@ -54,6 +54,9 @@ func (a *app) pluginInstall() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if req.Upload != nil && req.Upload.Commit != "" {
+				a.advise("The folder is a git repository, so it is read as committed at %s.", req.Upload.Version)
+			}
 			p, err := c.InstallPlugin(cmd.Context(), req)
 			if info, statErr := os.Stat(args[0]); err != nil && req.Upload == nil && statErr == nil && info.IsDir() {
 				a.advise("For the folder of that name, write ./%s", args[0])

@@ -117,6 +117,8 @@ func TestForgeOffersOnlySkillsThatPass(t *testing.T) {
 	contains(t, u.ov("skill", "list"), "sign", "Signs.")
 	contains(t, u.ov("skill", "eval", "sign", "--runtime", "doer"), "PASSED sign/one")
 
+	contains(t, forge("Forge sign, which says mine and checks grep mine signature.", swarm.RunFailed).Reason, "adds one new skill, and changes no other")
+
 	u.write("kit/skills/stale/SKILL.md", skillFile("Signs.", "mine"))
 	u.write("kit/skills/stale/evals.yaml", `cases: {one: {prompt: Sign., check: grep yours "$OVERSTORY_INPUT/answer"}}`)
 	u.ov("plugin", "install", "./kit")

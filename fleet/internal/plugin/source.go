@@ -23,8 +23,18 @@ import (
 
 var shorthand = regexp.MustCompile(`^\w[\w-]*/[\w.-]+$`)
 
-// pluginWords fit to a plugin's source what is said of a swarm's remote.
-var pluginWords = strings.NewReplacer("git.tokenEnv", "--token-env", " git.", " defaults.git.", "read and write", "read")
+// reworded fits to a plugin's source what is said of a swarm's remote.
+func reworded(err error) error {
+	e, ok := errors.AsType[*swarm.Error](err)
+	if !ok {
+		return err
+	}
+	words := strings.NewReplacer("git.tokenEnv", "--token-env", "git.ssh", "defaults.git.ssh", "git.known", "defaults.git.known", "read and write", "read")
+	return swarm.Errorf(e.Code, "%s", words.Replace(e.Message)).WithHint("%s", words.Replace(e.Hint))
+}
+
+// CheckSource refuses one that could not be fetched, or that has a secret in it.
+func CheckSource(source string) error { return reworded(repo.CheckURL(URL(source))) }
 
 // URL returns the git URL that a source stands for.
 func URL(source string) string {
@@ -51,10 +61,8 @@ func Fetch(ctx context.Context, scratch string, remote repo.Remote, from swarm.P
 		return up, err
 	}
 	snapshot, err := r.Fetch(ctx, remote, time.Now())
-	if e, ok := errors.AsType[*swarm.Error](err); ok {
-		return up, swarm.Errorf(e.Code, "%s", pluginWords.Replace(e.Message)).WithHint("%s", pluginWords.Replace(e.Hint))
-	} else if err != nil {
-		return up, err
+	if err != nil {
+		return up, reworded(err)
 	}
 	tags, err := r.Tags(ctx)
 	if err != nil {
