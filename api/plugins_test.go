@@ -98,6 +98,7 @@ func TestABrokenPluginOrSkillLeavesTheOthersWorking(t *testing.T) {
 		{`kit x; printf '%s\n' --- 'name: a' 'description: [' '  x' --- >skills/greet/SKILL.md`, "skills/greet/SKILL.md is not valid YAML: line 2"},
 		{`kit x; echo Greet. >skills/greet/SKILL.md`, "skills/greet/SKILL.md, line 1"},
 		{`kit x; printf 'cases:\n  one: {prompt: x}' >skills/greet/evals.yaml`, "skills/greet/evals.yaml, line 2"},
+		{`kit x; touch skills/greet/evals.yaml`, "it has no cases"},
 		{`kit x; echo 'pushse: true' >>roles/auditor.yaml`, "roles/auditor.yaml, line 2"},
 		{`kit x; mv roles/auditor.yaml roles/builder.yaml`, "cannot change the built-in role builder"},
 		{`kit x; mkdir .claude-plugin; printf '{\n"name": x}' >.claude-plugin/plugin.json`, "plugin.json, line 2"},

@@ -147,6 +147,7 @@ func TestEveryExampleInTheManualLoads(t *testing.T) {
 }
 
 // manualExamples returns the manual's YAML, each piece with its page, less that for CI services.
+// A skill's cases are no configuration, so it checks those itself.
 func manualExamples(t *testing.T) map[string]string {
 	forCI := regexp.MustCompile(`(?m)^(on|jobs|include|permissions| *(- )?(uses|extends|script|id_tokens)):`)
 	pages, _ := filepath.Glob("../../../docs/*.md")
@@ -157,7 +158,11 @@ func manualExamples(t *testing.T) map[string]string {
 			t.Fatal(err)
 		}
 		for _, match := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(doc), -1) {
-			if !forCI.MatchString(match[1]) {
+			if strings.HasPrefix(match[1], "cases:") {
+				if _, err := ParseCases(page, []byte(match[1]), 1<<20); err != nil {
+					t.Error(err)
+				}
+			} else if !forCI.MatchString(match[1]) {
 				examples[match[1]] = page
 			}
 		}

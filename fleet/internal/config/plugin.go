@@ -71,6 +71,9 @@ func ParseCases(file string, data []byte, limit int64) (cases []swarm.SkillCase,
 	if err := readStrictly(file, data, limit, keys{"cases": {lowest: repoLevel, read: each(readCase)}}.allVital().read); err != nil {
 		return nil, err
 	}
+	if len(cases) == 0 { // or a file that was emptied by mistake would pass
+		return nil, (&node{source: file, line: 1}).wrong(invalid("it has no cases", "write some under that key, or remove the file"))
+	}
 	return cases, nil
 }
 
@@ -88,7 +91,7 @@ var (
 // ParseSkill reads the front matter of a SKILL.md. Its other keys are each CLI's own affair.
 func ParseSkill(file string, data []byte, limit int64) (h SkillHeader, _ error) {
 	top := &node{source: file, line: 1}
-	front := frontMatter.FindString(strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n"))
+	front := frontMatter.FindString(strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(string(data)))
 	if front == "" {
 		return h, top.wrong(invalid("it has no front matter", "start it with a line of ---, a description: line, and another line of ---"))
 	}
