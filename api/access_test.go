@@ -120,6 +120,12 @@ var rules = map[string]rule{
 	"GET …/schedules":             {reader, false},
 	"POST …/schedules/{name}/run": {runner, false},
 
+	"GET …/tasks":             {reader, true},
+	"POST …/tasks":            {runner, true},
+	"GET …/tasks/{id}":        {reader, true},
+	"PATCH …/tasks/{id}":      {runner, true},
+	"POST …/tasks/{id}/start": {runner, false},
+
 	"GET …/instructions":                 {reader, false},
 	"POST …/instructions/contradictions": {runner, false},
 	"POST …/rules/{id}/accept":           {admin, false},

@@ -49,6 +49,7 @@ func newServer(m *fleet.Manager, opts Options) *server {
 	s.shellRoutes()
 	s.exportRoutes()
 	s.taskRoutes()
+	s.trackerRoutes()
 	s.worktreeRoutes()
 	s.mailRoutes()
 	s.purgeRoutes()

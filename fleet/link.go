@@ -139,6 +139,8 @@ func serveRunner(w http.ResponseWriter, r *http.Request, guest supervisor.Guest)
 		return take(r, guest.NoteVersion)
 	case link.GatesPath:
 		return take(r, guest.ReportGates)
+	case link.ChorePath:
+		return take(r, guest.ReportChore)
 	}
 	return errNotOnLink
 }

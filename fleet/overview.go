@@ -13,7 +13,7 @@ import (
 // maxNeeds bounds the needs of each kind, so that a night of failures hides nothing else.
 const maxNeeds = 25
 
-var urgency = []swarm.NeedKind{swarm.NeedQuestion, swarm.NeedStep, swarm.NeedMerge, swarm.NeedProblem, swarm.NeedBudget, swarm.NeedRun, swarm.NeedSchedule, swarm.NeedRouting, swarm.NeedRule}
+var urgency = []swarm.NeedKind{swarm.NeedQuestion, swarm.NeedStep, swarm.NeedMerge, swarm.NeedProblem, swarm.NeedBudget, swarm.NeedRun, swarm.NeedSchedule, swarm.NeedTask, swarm.NeedRouting, swarm.NeedRule}
 
 // Overview returns what needs a person in the swarms that a caller sees, and what those are doing.
 func (m *Manager) Overview(ctx context.Context, by swarm.Caller, q swarm.OverviewQuery) (swarm.Overview, error) {

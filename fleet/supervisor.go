@@ -63,6 +63,13 @@ type Supervisor interface {
 	Group(ctx context.Context, name string) (swarm.TaskGroup, error)
 	Groups(ctx context.Context, p swarm.Paging) (swarm.Page[swarm.TaskGroup], error)
 
+	// These call the swarm's tracker, which for seeds and beads can take a sandbox's start.
+	Tasks(ctx context.Context, by swarm.Caller, q swarm.TaskQuery) (swarm.Page[swarm.TrackedTask], error)
+	Task(ctx context.Context, by swarm.Caller, id string) (swarm.TrackedTask, error)
+	CreateTask(ctx context.Context, by swarm.Caller, req swarm.TaskRequest) (swarm.TrackedTask, error)
+	ChangeTask(ctx context.Context, by swarm.Caller, id string, change swarm.TaskChange) (swarm.TrackedTask, error)
+	StartTask(ctx context.Context, by swarm.Caller, id string) (swarm.Run, error)
+
 	Worktrees(ctx context.Context, p swarm.Paging) (swarm.Page[swarm.Worktree], error)
 	CleanWorktrees(ctx context.Context, by swarm.Caller, req swarm.CleanRequest) (swarm.Cleaned, error)
 

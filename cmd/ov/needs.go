@@ -88,6 +88,8 @@ func nextStep(n swarm.Need) string {
 		return "ov costs"
 	case swarm.NeedSchedule:
 		return "ov schedule list"
+	case swarm.NeedTask:
+		return "ov task list"
 	case swarm.NeedRouting:
 		return "ov scorecard"
 	case swarm.NeedRule:

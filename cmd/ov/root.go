@@ -101,6 +101,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(a.scheduleCommand())
 	root.AddCommand(a.chatCommand())
 	root.AddCommand(a.expertiseCommand())
+	root.AddCommand(a.taskCommand())
 	root.AddCommand(a.viewCommands()...)
 	root.AddCommand(replacedCommands()...)
 	return root

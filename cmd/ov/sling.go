@@ -19,7 +19,8 @@ func (a *app) slingCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sling TASK",
 		Short: "Start an agent on a task; its branch lands when you run ov merge",
-		Long: "Start an agent on a task. It needs a prompt, unless ov spec write has stored the task's spec.\n" +
+		Long: "Start an agent on a task. Without a prompt it is given the spec that ov spec write has stored,\n" +
+			"or else the task in the swarm's tracker, which is then closed when the work has landed.\n" +
 			"An agent that runs this becomes the new one's parent.",
 		Example: `  ov sling PROJ-7 --name parser --prompt "Make the parser accept trailing commas"`,
 		Args: func(cmd *cobra.Command, args []string) error {

@@ -20,7 +20,7 @@ type Object = map[string]any
 // An Account is a user. It calls the API without the SDK, so as to be a check on code that uses it.
 type Account struct {
 	Name, Email string
-	Token       string // has the scope write:repository alone
+	Token       string // has only the scopes write:repository and write:issue
 
 	url string
 }
@@ -33,7 +33,7 @@ func (s *Server) signUp(t *testing.T, name string) Account {
 
 func (a Account) withToken(t *testing.T) Account {
 	var token struct{ SHA1 string }
-	a.Call(t, "POST", "/api/v1/users/"+a.Name+"/tokens", Object{"name": "test", "scopes": []string{"write:repository"}}, &token)
+	a.Call(t, "POST", "/api/v1/users/"+a.Name+"/tokens", Object{"name": "test", "scopes": []string{"write:repository", "write:issue"}}, &token)
 	a.Token = token.SHA1
 	return a
 }

@@ -90,6 +90,9 @@ func run(ctx context.Context, args []string) error {
 	if err := r.getReady(ctx); err != nil {
 		return unready{err}
 	}
+	if r.job.Chore != nil {
+		return r.runChore(ctx)
+	}
 	if r.job.Agent == nil {
 		return r.runGates(ctx)
 	}

@@ -14,6 +14,7 @@ const (
 	NeedRun      NeedKind = "run"      // a run has failed
 	NeedBudget   NeedKind = "budget"   // a budget is near its end
 	NeedSchedule NeedKind = "schedule" // a schedule's run was missed or refused
+	NeedTask     NeedKind = "task"     // a tracker's task did not land or close, or none can be picked
 	NeedRouting  NeedKind = "routing"  // another runtime or model gets clearly more merged
 	NeedRule     NeedKind = "rule"     // reviews keep asking for what no file says
 )
@@ -22,7 +23,7 @@ const (
 type Need struct {
 	ID          string    `json:"id" doc:"The same for as long as it lasts: that of its mail, merge, run or rule, if it has one."`
 	SwarmID     string    `json:"swarmId" doc:"Empty if it is the whole fleet's."`
-	Kind        NeedKind  `json:"kind" enum:"question,step,merge,problem,run,budget,schedule,routing,rule"`
+	Kind        NeedKind  `json:"kind" enum:"question,step,merge,problem,run,budget,schedule,task,routing,rule"`
 	Title       string    `json:"title"`
 	Detail      string    `json:"detail"`
 	RunID       string    `json:"runId"`

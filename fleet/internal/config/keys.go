@@ -3,6 +3,7 @@ package config
 import (
 	"strings"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/tracker"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -51,6 +52,10 @@ func (s *Swarm) keys() keys {
 
 		"schedules": {lowest: swarmLevel, read: s.readSchedules},
 
+		"taskTracker": trackerKey(&s.Tracker),
+		"beads":       olderTrackerKey(&s.Tracker, tracker.Beads),
+		"seeds":       olderTrackerKey(&s.Tracker, tracker.Seeds),
+
 		"network":  fleetOnly,
 		"limits":   fleetOnly,
 		"prices":   fleetOnly,
@@ -62,11 +67,8 @@ func (s *Swarm) keys() keys {
 			"authTokenEnv": fleetOnly,
 		}.read)},
 
-		"worktrees":   inertSection("baseDir"),
-		"taskTracker": inertSection("backend enabled"),
-		"beads":       inertSection("enabled"),
-		"seeds":       inertSection("enabled"),
-		"logging":     inertSection("verbose redactSecrets"),
+		"worktrees": inertSection("baseDir"),
+		"logging":   inertSection("verbose redactSecrets"),
 	}
 }
 

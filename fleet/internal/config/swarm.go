@@ -14,6 +14,7 @@ import (
 	"github.com/overstory-swarm/overstory/fleet/internal/expertise"
 	"github.com/overstory-swarm/overstory/fleet/internal/role"
 	"github.com/overstory-swarm/overstory/fleet/internal/schedule"
+	"github.com/overstory-swarm/overstory/fleet/internal/tracker"
 	"github.com/overstory-swarm/overstory/fleet/internal/watchdog"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
@@ -45,6 +46,7 @@ type Swarm struct {
 	Egress       Egress
 	Webhooks     []Webhook
 	Schedules    []schedule.Schedule
+	Tracker      tracker.Settings
 	Budget       Budget
 	Accounts     []string // the providers that it may use; nil for all
 	Git          struct {
@@ -67,6 +69,7 @@ func defaultSwarm() *Swarm {
 	s.Retention = defaultRetention()
 	s.Expertise = expertise.Defaults()
 	s.Forge = defaultForge()
+	s.Tracker = defaultTracker()
 	s.Merge = defaultMerge()
 	s.Runtime = defaultRuntime()
 	s.Models = map[string]string{}

@@ -141,7 +141,7 @@ func TestOverstoryFile(t *testing.T) {
 	equal(t, got.Project.QualityGates, []swarm.Gate{{Name: "Unit", Command: "npm run test:unit", Description: "no failures"}})
 	equal(t, fmt.Sprint(got.Agents.Hierarchy, got.Agents.Stagger, got.Watchdog.Stale, got.ExitTriggers), "{2 4 0} 500ms 2m0s {true false false}")
 	wantWarnings(t, warnings, `"agents.maxDepth" is ignored, as a repository cannot raise it above 2`,
-		`no effect in this version: "worktrees", "taskTracker", "beads", "seeds", "providers", "logging", `+
+		`no effect in this version: "worktrees", "providers", "logging", `+
 			`"project.name", "project.root", "agents.manifestPath", "agents.baseDir", "watchdog.tier0IntervalMs", `+
 			`"watchdog.tier1IntervalMs", "watchdog.rpcTimeoutMs", "watchdog.maxEscalationLevel", "runtime.shellInitDelayMs", `+
 			`"runtime.claudeHeadlessByDefault", "runtime.printCommand", "runtime.pi"`)

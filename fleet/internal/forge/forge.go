@@ -16,6 +16,8 @@ import (
 // credential. One that may pass has the code swarm.Unavailable, and for a rate
 // limit it is wrapped in a *Limited.
 type Forge interface {
+	Issues
+
 	// Find returns the newest pull request from a branch of the repository itself,
 	// in any state. That is how opening one is made safe to repeat.
 	Find(ctx context.Context, branch string) (_ Pull, found bool, err error)

@@ -46,7 +46,7 @@ const (
 	ExitStopped = 143 // it was told to stop, as a shell says of SIGTERM
 )
 
-// A Job is what a sandbox is for: an Agent, or else its Gates.
+// A Job is what a sandbox is for: an Agent, a Chore, or else its Gates.
 type Job struct {
 	Token   string            `json:"token"`
 	SwarmID string            `json:"swarmId"`
@@ -64,6 +64,7 @@ type Job struct {
 	SetupTimeout time.Duration `json:"setupTimeout,omitempty"` // for Services, and again for Setup
 
 	Agent *Agent `json:"agent,omitempty"`
+	Chore *Chore `json:"chore,omitempty"` // it has GateTimeout
 
 	Gates       []swarm.Gate  `json:"gates,omitempty"`
 	GateTimeout time.Duration `json:"gateTimeout,omitempty"`

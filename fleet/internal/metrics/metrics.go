@@ -93,7 +93,7 @@ func writeLive[Status ~string](w writer, nouns string, counts map[Status]int, st
 }
 
 func (s Swarm) writeNeeds(w writer) {
-	for _, kind := range []swarm.NeedKind{swarm.NeedQuestion, swarm.NeedStep, swarm.NeedMerge, swarm.NeedRun, swarm.NeedBudget, swarm.NeedSchedule, swarm.NeedRouting, swarm.NeedRule} {
+	for _, kind := range []swarm.NeedKind{swarm.NeedQuestion, swarm.NeedStep, swarm.NeedMerge, swarm.NeedRun, swarm.NeedBudget, swarm.NeedSchedule, swarm.NeedTask, swarm.NeedRouting, swarm.NeedRule} {
 		var count, oldest float64
 		for _, n := range s.Needs {
 			if n.Kind == kind {

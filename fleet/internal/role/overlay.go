@@ -20,6 +20,7 @@ type Overlay struct {
 	Gated       bool     // its team's branches go through the queue,
 	Target      string   // into this one
 	Unattended  bool     // a question to the operator fails its run
+	Tracker     bool     // the swarm has one
 	MaxChildren int      // 0 for any number
 	Swarms      []string // those that an orchestrator reaches
 }

@@ -20,8 +20,13 @@ func (s *Supervisor) StartAgent(ctx context.Context, by swarm.Caller, req swarm.
 	if err := req.Check(s.opts.Limits); err != nil {
 		return swarm.Agent{}, err
 	}
+	tracked, err := s.readTask(ctx, by, &req)
+	if err != nil {
+		return swarm.Agent{}, err
+	}
 	var id string
 	if err := s.consider(ctx, by, req, false, func(h hiring) error {
+		h.Claims = tracked && s.mayClaim(h.agent)
 		if err := cmp.Or(s.permitAgent(by, h.agent), s.permitAgentBudget(by, h.agent)); err != nil {
 			return err
 		}

@@ -39,6 +39,7 @@ func (s *Supervisor) Briefing(ctx context.Context, by swarm.Caller, name string)
 func (s *Supervisor) briefing(ctx context.Context, a agent) (told swarm.Briefing, err error) {
 	cfg := s.config()
 	o := role.Overlay{Agent: a.Agent, Rights: a.Rights, Gates: cfg.Project.QualityGates, MaxChildren: cfg.Agents.MaxAgentsPerLead}
+	o.Tracker = s.hasTracker(ctx, a.BaseCommit)
 	if a.Role == swarm.RoleOrchestrator {
 		o.Swarms = cfg.Reach
 	}

@@ -167,6 +167,9 @@ func (x *expiry) pickMerges() {
 		// It is how the fleet knows that an agent's work has landed.
 		needed := m.live() || stays(x, &s.runs, m.RunID) || stays(x, &s.agents, s.authorOf(m.Branch).ID)
 		if !needed && (x.going[m.RunID] || x.due(m.EndedAt)) {
+			if later := s.byRoute[route{m.Branch, m.Into}]; m.changesTask() && later[len(later)-1].id == m.ID {
+				x.Branches = append(x.Branches, m.Branch)
+			}
 			x.take(&x.Merges, m.ID)
 		}
 	}

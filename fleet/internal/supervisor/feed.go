@@ -235,6 +235,8 @@ func (e entry) about() (_ source, peer string) {
 		return source{runID: e.Pull.ID}, ""
 	case e.Group != nil, e.Dismissal != nil:
 		return source{}, ""
+	case e.Claim != nil:
+		return source{runID: e.Claim.RunID}, ""
 	case e.Step != nil:
 		return source{runID: e.Step.RunID}, ""
 	case e.Spec != nil:

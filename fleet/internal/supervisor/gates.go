@@ -20,6 +20,7 @@ type gateRun struct {
 	runID   string
 	results []swarm.GateResult // guarded by the supervisor's mutex
 	listen  func(link.Output)  // if set, it gets the output in the feed's place, with that mutex held
+	chore   link.ChoreResult   // guarded likewise
 }
 
 // gateBox returns a box for running the gates on a commit. The caller clears it away.

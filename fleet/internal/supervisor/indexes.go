@@ -146,6 +146,9 @@ func (l *ledger) reindex() {
 	for _, g := range l.groups.rows {
 		l.indexReceipt(g.Receipt)
 	}
+	for _, c := range l.claimed.rows {
+		l.indexReceipt(c.Receipt)
+	}
 	for _, spec := range l.specs {
 		l.indexReceipt(spec.Receipt)
 	}

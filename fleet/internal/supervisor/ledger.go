@@ -27,14 +27,15 @@ type ledger struct {
 	hide    func(string) string // masks secrets, in free text on its way to the journal
 	noted   func(entry)         // if set, is shown each new event
 
-	runs   table[run]
-	agents table[agent]
-	mail   table[mail]
-	merges table[queueEntry]
-	pulls  table[pull]
-	groups table[taskGroup]
-	specs  map[specKey]spec
-	purge  purge // the last
+	runs    table[run]
+	agents  table[agent]
+	mail    table[mail]
+	merges  table[queueEntry]
+	pulls   table[pull]
+	groups  table[taskGroup]
+	claimed table[claim] // by task
+	specs   map[specKey]spec
+	purge   purge // the last
 	books
 	rulebook
 	trails trails
@@ -142,6 +143,9 @@ func (l *ledger) apply(e entry) {
 		l.indexReceipt(e.Group.Receipt)
 	case e.Step != nil:
 		l.applyStep(*e.Step)
+	case e.Claim != nil:
+		l.claimed.set(*e.Claim)
+		l.indexReceipt(e.Claim.Receipt)
 	case e.Mark != nil:
 		l.marks[e.Mark.Name] = *e.Mark
 	case e.Dismissal != nil:

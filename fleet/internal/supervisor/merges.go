@@ -213,6 +213,9 @@ func (s *Supervisor) conclude(actor string, m queueEntry) error {
 	if m.Errand, m.WaitsFor = nil, ""; m.Status.Ended() {
 		m.EndedAt = now()
 	}
+	if m.changesTask() {
+		s.picker.stale, s.picker.fetched = true, time.Time{}
+	}
 	if err := s.tellOfMerge(m); err != nil {
 		return err
 	}

@@ -32,6 +32,8 @@ var needFinders = []func(*Supervisor) []swarm.Need{
 	(*Supervisor).routingNeeds,
 	(*Supervisor).ruleNeeds,
 	(*Supervisor).scheduleNeeds,
+	(*Supervisor).claimNeeds,
+	(*Supervisor).pickerNeeds,
 }
 
 // A dismissal is the record that takes a need off the list.

@@ -187,7 +187,7 @@ func (s *Supervisor) startRound(last run, feedback []forge.Feedback) error {
 var ErrForgery = swarm.Errorf(swarm.Unauthorized, "the webhook is not signed with the swarm's secret").WithHint("give the forge the value of forge.webhookSecret")
 
 // Webhook takes a delivery from the forge. That only makes the fleet look at its
-// pull requests now, so one that is lost, repeated or out of order does no harm.
+// pull requests and tasks now, so one that is lost, repeated or out of order does no harm.
 func (s *Supervisor) Webhook(header http.Header, body []byte) error {
 	secret, secretErr := s.config().Forge.WebhookSecret.Value()
 	f, err := s.forge()
@@ -195,6 +195,7 @@ func (s *Supervisor) Webhook(header http.Header, body []byte) error {
 		return ErrForgery
 	}
 	return s.change(func() error {
+		s.picker.hurry()
 		soon := s.lastLook.Add(webhookRest)
 		for id, next := range s.nextLook {
 			if next.After(soon) {

@@ -42,7 +42,8 @@ type entry struct {
 	Step      *step      `json:"step,omitempty"`
 	Dismissal *dismissal `json:"dismissal,omitempty"`
 
-	Mark *schedule.Mark `json:"mark,omitempty"`
+	Mark  *schedule.Mark `json:"mark,omitempty"`
+	Claim *claim         `json:"claim,omitempty"`
 }
 
 // A textRef is the sequence number of a long text, which is written once and
@@ -123,6 +124,7 @@ type seat struct {
 	Start    string       `json:"start,omitempty"` // the commit of the other agent's branch on which it starts
 	Bounds   *bounds      `json:"bounds,omitempty"`
 	Profile  string       `json:"profile,omitempty"` // the canopy prompt that was asked for it, or for an agent above it
+	Claims   bool         `json:"claims,omitempty"`  // its task is the tracker's, and is closed when its work has landed
 
 	Sources   map[string]string `json:"sources,omitempty"`  // the commit of each earlier step's branch that Start has
 	ItemText  textRef           `json:"itemText,omitempty"` // what it has of its step's list

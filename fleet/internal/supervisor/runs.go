@@ -12,6 +12,11 @@ import (
 
 // StartRun records a run, whose first agent starts as soon as it has a slot.
 func (s *Supervisor) StartRun(ctx context.Context, by swarm.Caller, req swarm.RunRequest) (swarm.Run, error) {
+	return s.startRun(ctx, by, req, func(*hiring) error { return nil })
+}
+
+// startRun lets amend change or refuse the run's first agent, with the state held until that is recorded.
+func (s *Supervisor) startRun(ctx context.Context, by swarm.Caller, req swarm.RunRequest, amend func(*hiring) error) (swarm.Run, error) {
 	if err := cmp.Or(req.Check(s.opts.Limits), checkLabels(req.Labels)); err != nil {
 		return swarm.Run{}, err
 	}
@@ -52,6 +57,9 @@ func (s *Supervisor) StartRun(ctx context.Context, by swarm.Caller, req swarm.Ru
 			if req.Deliver = cmp.Or(req.Deliver, swarm.DeliverNone); req.Deliver != swarm.DeliverNone && h.graph != "" {
 				return swarm.Errorf(swarm.Invalid, "the last step of %s is a %s's, who has no branch to deliver", flow.Name, last.Name).WithHint("leave deliver out")
 			}
+		}
+		if err := amend(&h); err != nil {
+			return err
 		}
 		r, err = s.openRun(by, h, req)
 		return err

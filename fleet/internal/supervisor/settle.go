@@ -42,6 +42,10 @@ func (s *Supervisor) settleOnce() error {
 	if err := s.settleDisk(cramped); err != nil {
 		return err
 	}
+	if err := s.settleClaims(); err != nil { // before a run can end unclaimed
+		return err
+	}
+	s.settlePicker()
 	waits := s.waits()
 	for _, a := range s.agents.liveRows() {
 		// Settling one agent can change another.

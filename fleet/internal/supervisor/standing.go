@@ -34,7 +34,12 @@ func (s *Supervisor) stays(a agent, w waits) bool {
 
 // Completion says whether the coordinator's exit triggers let it end, which it
 // then does once it has nothing in hand.
-func (s *Supervisor) Completion(context.Context) (c swarm.Completion, err error) {
+func (s *Supervisor) Completion(ctx context.Context) (c swarm.Completion, err error) {
+	if s.config().ExitTriggers.TaskTrackerEmpty {
+		if err := s.awaitLook(ctx); err != nil {
+			return c, err
+		}
+	}
 	err = s.read(func() error {
 		coordinator, _ := s.agentNamed(swarm.RoleCoordinator)
 		c = s.completion(coordinator, s.waits())
@@ -50,9 +55,8 @@ func (s *Supervisor) completion(coordinator agent, w waits) (c swarm.Completion)
 	if s.parents[coordinator.ID] || live > 0 {
 		t.AllAgentsDone.Met, t.AllAgentsDone.Detail = live == 0, fmt.Sprintf("%d of its runs are live", live)
 	}
-	if t.TaskTrackerEmpty.Enabled = enabled.TaskTrackerEmpty; enabled.TaskTrackerEmpty {
-		open := s.openTasks()
-		t.TaskTrackerEmpty.Met, t.TaskTrackerEmpty.Detail = open == 0, fmt.Sprintf("%d tasks of the swarm's groups are open", open)
+	if enabled.TaskTrackerEmpty {
+		t.TaskTrackerEmpty = s.trackerEmpty()
 	}
 	t.OnShutdownSignal = swarm.Trigger{Enabled: enabled.OnShutdownSignal, Detail: `it has had no mail with "shutdown" in the subject`}
 	if m, ok := s.mail.rows[s.shutdowns[coordinator.ID]]; ok {

@@ -30,6 +30,7 @@ import (
 	"github.com/overstory-swarm/overstory/fleet/internal/repo"
 	"github.com/overstory-swarm/overstory/fleet/internal/sandbox"
 	"github.com/overstory-swarm/overstory/fleet/internal/slots"
+	"github.com/overstory-swarm/overstory/fleet/internal/tracker"
 	"github.com/overstory-swarm/overstory/fleet/internal/workflow"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 	"github.com/overstory-swarm/overstory/natsbus"
@@ -83,6 +84,9 @@ type Supervisor struct {
 	noting    sync.Mutex // and by the one RecordNote
 	surveyor  surveyor
 
+	writingTask sync.Mutex // held by the one change to a task that may run
+	taskMemo    tracker.Memo
+
 	mu         sync.Mutex
 	ledger                          // the records
 	changed    chan struct{}        // closed and replaced after each change
@@ -107,6 +111,7 @@ type Supervisor struct {
 	refreshed     time.Time      // when a request for the instructions last had the remote fetched
 
 	keeping keeping
+	picker  picker
 
 	graphs   map[string]*workflow.Workflow // by the id of a live run
 	meters   map[string]*meter             // by the id of a live agent

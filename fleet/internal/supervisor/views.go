@@ -86,6 +86,8 @@ func (v viewer) ofEntry(e entry) (json.RawMessage, error) {
 		return json.Marshal(e.Pull.Pull)
 	case e.Group != nil:
 		return json.Marshal(swarm.TaskGroupRequest{Name: e.Group.Name, Tasks: e.Group.Tasks})
+	case e.Claim != nil:
+		return json.Marshal(e.Claim.Claim)
 	case e.Step != nil:
 		return json.Marshal(e.Step.Step)
 	case e.Dismissal != nil:

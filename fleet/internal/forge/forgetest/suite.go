@@ -31,6 +31,10 @@ type Stage interface {
 	Body(t *testing.T, number int) string
 	// IsDraft reports whether the service takes a pull request for a draft.
 	IsDraft(t *testing.T, number int) bool
+	// Issue has a person open one, and someone give it those labels. It returns the number.
+	Issue(t *testing.T, writer bool, title string, labels ...string) int
+	// IssueComments returns the text of an issue's comments.
+	IssueComments(t *testing.T, number int) []string
 	// Webhook returns a delivery about a pull request, as the service would send it with that secret.
 	Webhook(t *testing.T, number int, secret string) (http.Header, []byte)
 }
@@ -124,6 +128,7 @@ func Run(t *testing.T, stage Stage) {
 			t.Errorf("got %+v, want the first and the last", got)
 		}
 	})
+	t.Run("keeps issues", func(t *testing.T) { keepsIssues(t, stage) })
 	t.Run("tells a webhook from a forgery", func(t *testing.T) {
 		header, body := stage.Webhook(t, open(t, "overstory/pr/hooked").Number, "the-secret")
 		if !f.Authentic(header, body, "the-secret") || f.Authentic(header, body, "another") || f.Authentic(http.Header{}, body, "the-secret") {

@@ -85,9 +85,9 @@ func (r *repository) explain(purpose, token string, response *gitea.Response, er
 	}
 	switch status := response.StatusCode; {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		return failure(swarm.Forbidden, "set forge.token to a token with the scope write:repository, of a user who may write there")
+		return failure(swarm.Forbidden, "set forge.token to a token with the scope write:repository, and for tasks write:issue, of a user who may write there")
 	case status == http.StatusNotFound:
-		return failure(swarm.NotFound, "check forge.url and forge.repo, and that the user of forge.token can see the repository's pull requests")
+		return failure(swarm.NotFound, "check forge.url and forge.repo, and that the user of forge.token can see the repository's pull requests and issues")
 	case status == http.StatusTooManyRequests:
 		return &forge.Limited{Until: retryAt(response.Header), Cause: failure(swarm.Unavailable, "if this is frequent, raise forge.pollInterval")}
 	case status == http.StatusConflict:

@@ -19,12 +19,8 @@ func (r *repository) Comments(ctx context.Context, number int) ([]forge.Comment,
 		if review.Reviewer == nil || review.State == gitea.ReviewStatePending || (review.Body == "" && review.CodeCommentsCount == 0) {
 			continue
 		}
-		// Only a person's last verdict is official, and only an admin may ask for
-		// permissions. But anyone may ask who can be assigned, which takes the right to write.
-		if writers == nil {
-			if writers, err = call(ctx, r, "list who may write", func(c *gitea.Client) ([]*gitea.User, *gitea.Response, error) {
-				return c.GetAssignees(r.owner, r.name)
-			}); err != nil {
+		if writers == nil { // only a person's last verdict is official
+			if writers, err = r.writers(ctx); err != nil {
 				return nil, err
 			}
 		}
@@ -43,4 +39,11 @@ func (r *repository) Comments(ctx context.Context, number int) ([]forge.Comment,
 		}
 	}
 	return all, nil
+}
+
+// writers asks who can be assigned, which takes the right to write, since only an admin may ask for permissions.
+func (r *repository) writers(ctx context.Context) ([]*gitea.User, error) {
+	return call(ctx, r, "list who may write", func(c *gitea.Client) ([]*gitea.User, *gitea.Response, error) {
+		return c.GetAssignees(r.owner, r.name)
+	})
 }

@@ -47,6 +47,14 @@ func (s stage) RequestChanges(t *testing.T, number int, writer bool, body, comme
 	who.RequestChanges(t, number, body, "file.txt", comment)
 }
 
+func (s stage) Issue(t *testing.T, writer bool, title string, labels ...string) int {
+	who := s.Stranger
+	if writer {
+		who = s.Writer
+	}
+	return s.OpenIssue(t, who, title, "", labels...)
+}
+
 func (s stage) Approve(t *testing.T, number int) { s.Writer.Approve(t, number) }
 
 func (s stage) Check(t *testing.T, commit, name string, passed bool, log string) {

@@ -71,7 +71,7 @@ func (s *service) mayWrite(ctx context.Context, login string) (bool, error) {
 	}
 	level, _, err := s.api.Repositories.GetPermissionLevel(ctx, s.owner, s.name, login)
 	if err != nil {
-		if err = s.explain("read a reviewer's permission", err); swarm.CodeOf(err) == swarm.NotFound {
+		if err = s.explain("read a person's permission", err); swarm.CodeOf(err) == swarm.NotFound {
 			return false, nil
 		}
 		return false, err

@@ -38,6 +38,7 @@ type server struct {
 	ids               int
 	branches          map[string]string
 	pulls             []object
+	issues            []object
 	reviews, comments map[string][]object // by pull request
 	runs, statuses    map[string][]object // by commit
 	logs              map[string]string   // by job
@@ -70,6 +71,11 @@ func newServer(t *testing.T) *server {
 	route("POST /api/v3/app/installations/{id}/access_tokens", signedByApp, s.createToken)
 	for pattern, handle := range map[string]http.HandlerFunc{
 		"GET /pulls":                           s.listPulls,
+		"GET /issues":                          s.listIssues,
+		"POST /issues":                         s.createIssue,
+		"GET /issues/{n}":                      s.oneIssue,
+		"PATCH /issues/{n}":                    s.oneIssue,
+		"POST /issues/{n}/comments":            s.commentOnIssue,
 		"POST /pulls":                          s.createPull,
 		"GET /pulls/{n}":                       s.onePull,
 		"PATCH /pulls/{n}":                     s.onePull,

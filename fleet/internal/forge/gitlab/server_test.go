@@ -34,6 +34,7 @@ type server struct {
 	parents   map[string][]string // by commit
 	requests  []*mergeRequest     // oldest first
 	pipelines []*pipeline
+	issues    []object
 	actions   []string // the quick actions that it ran
 }
 
@@ -74,6 +75,11 @@ func newServer(t *testing.T) *server {
 	mux := http.NewServeMux()
 	for route, handle := range map[string]http.HandlerFunc{
 		"GET /merge_requests":                    s.listRequests,
+		"GET /issues":                            s.listIssues,
+		"POST /issues":                           s.createIssue,
+		"GET /issues/{iid}":                      s.oneIssue,
+		"PUT /issues/{iid}":                      s.oneIssue,
+		"POST /issues/{iid}/notes":               s.noteOnIssue,
 		"POST /merge_requests":                   s.createRequest,
 		"GET /merge_requests/{iid}":              func(w http.ResponseWriter, r *http.Request) { reply(w, 200, s.request(r).fields) },
 		"PUT /merge_requests/{iid}":              s.updateRequest,
