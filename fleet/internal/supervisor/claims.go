@@ -116,10 +116,11 @@ func (s *Supervisor) settleClaims() error {
 // outcomeOf says what has come of a claim's work. One that failed can yet land, as when its merge is tried again.
 func (s *Supervisor) outcomeOf(c claim) (_ swarm.ClaimStatus, commit, reason string) {
 	r, a := s.runs.rows[c.RunID], s.agents.rows[c.AgentID]
-	root, merge := r.rootID() == c.AgentID, s.lastMergeOf(a)
+	root, merge, p := r.rootID() == c.AgentID, s.lastMergeOf(a), s.pulls.rows[r.PullID]
 	switch {
 	case s.atWork(c), r.ID != "" && r.live(), merge.ID != "" && merge.live():
 		return swarm.ClaimWorking, "", ""
+	case root && p.ID != "": // whatever came of the last round of feedback
 	case root && r.Status == swarm.RunSucceeded && r.Deliver.Gated() && len(r.Unmerged) == 0 && r.Commit != "":
 		commit = r.Commit
 	case a.Commit != "" && !a.doomed() && s.hasLanded(a, a.Commit) && (!root || len(r.Unmerged) == 0):
@@ -139,7 +140,7 @@ func (s *Supervisor) outcomeOf(c claim) (_ swarm.ClaimStatus, commit, reason str
 	default:
 		return swarm.ClaimFailed, "", "its run has ended with work that did not land"
 	}
-	switch p := s.pulls.rows[r.PullID]; {
+	switch {
 	case r.PullID == "":
 		return swarm.ClaimLanded, commit, ""
 	case p.State == swarm.PullOpen:

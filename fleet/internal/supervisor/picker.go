@@ -213,16 +213,14 @@ func (s *Supervisor) trackerEmpty() swarm.Trigger {
 			ready++
 		}
 	}
-	unsure := p.stale || s.busy[pickTask] != nil || len(s.pendingChanges()) > 0
-	switch t := (swarm.Trigger{Enabled: true, Detail: fmt.Sprintf("%d tasks of the swarm's groups are open", open)}); {
+	t := swarm.Trigger{Enabled: true, Met: open == 0, Detail: fmt.Sprintf("%d tasks of the swarm's groups are open", open)}
+	switch {
 	case !p.settings.Enabled:
-		t.Met = open == 0
-		return t
 	case p.problem != "" && ready == 0:
-		t.Detail = "the tracker cannot be read: " + p.problem
-		return t
+		t.Met, t.Detail = false, "the tracker cannot be read: "+p.problem
 	default:
-		t.Met, t.Detail = open+ready == 0 && !unsure, fmt.Sprintf("%s, and %d of its tracker are ready", t.Detail, ready)
-		return t
+		known := !p.stale && s.busy[pickTask] == nil && len(s.pendingChanges()) == 0
+		t.Met, t.Detail = t.Met && ready == 0 && known, fmt.Sprintf("%s, and %d of its tracker are ready", t.Detail, ready)
 	}
+	return t
 }
