@@ -25,7 +25,6 @@ func (p *project) claim(task, eventType string) (c swarm.Claim) {
 }
 
 func TestATaskOfSeedsIsPickedLandedAndClosed(t *testing.T) {
-	t.Parallel()
 	needProgram(t, "sd")
 	p := newFleet(t).newProjectWith("shop", `{"taskTracker": {"pick": true, "pollInterval": "200ms", "runtime": "shell"}}`)
 	id := p.sh(`cd shop; sd init >&2; sd create --title ': Mend the sum' --description "$1" >&2; sd list --format ids

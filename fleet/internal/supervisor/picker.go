@@ -19,6 +19,7 @@ const pickTask = "pick"
 // A picker is what the supervisor remembers of its looks at the tracker. A restart begins with a look.
 type picker struct {
 	settings tracker.Settings // that the last look went by
+	watches  bool             // at the last settle, it had cause to look now and then
 	stale    bool             // something has happened since it began
 	last     time.Time        // when that was
 	asked    bool             // someone waits for another
@@ -43,6 +44,7 @@ func (s *Supervisor) settlePicker() {
 	}
 	coordinator, _ := s.agentNamed(swarm.RoleCoordinator)
 	watches := s.room() > 0 || (cfg.ExitTriggers.TaskTrackerEmpty && coordinator.ID != "" && s.active(coordinator))
+	p.stale, p.watches = p.stale || (watches && !p.watches), watches
 	switch {
 	case !cfg.Tracker.Enabled, s.paused(), s.busy[pickTask] != nil, !s.passed(p.rests):
 		return
