@@ -14,9 +14,9 @@ func records(domain, text string, flags ...string) string {
 	return fmt.Sprintf("ov expertise record %s %s %s >&2\n", domain, quoted(text), strings.Join(flags, " "))
 }
 
-func (p *project) notes(domain string) string {
+func (p *project) apiNotes() string {
 	p.t.Helper()
-	return p.git("show trunk:.mulch/expertise/" + domain + ".jsonl")
+	return p.git("show trunk:.mulch/expertise/api.jsonl")
 }
 
 // briefed returns the instructions of a new agent.
@@ -57,8 +57,8 @@ func TestARevertTakesOutOnlyItsOwnNotes(t *testing.T) {
 	p.ended(p.startRun(records("api", "Right")), swarm.RunSucceeded)
 	revert := try(p.Merge(p.ctx, try(p.RevertRun(p.ctx, first.ID)).ok(t).ID, patience)).ok(t)
 	equal(t, "the revert: "+revert.Reason, revert.Status, swarm.MergeMerged)
-	contains(t, p.notes("api"), "Right")
-	lacks(t, p.notes("api"), "Wrong")
+	contains(t, p.apiNotes(), "Right")
+	lacks(t, p.apiNotes(), "Wrong")
 	contains(t, p.git("show trunk:.mulch/mulch.config.yaml"), "api: {}")
 }
 
@@ -97,7 +97,7 @@ func TestReadOnlyAgentsLandTheirNotesAndNothingElse(t *testing.T) {
 	run = p.ended(run, swarm.RunSucceeded)
 
 	equal(t, "what landed", p.git("diff --name-only trunk~2 trunk"), ".mulch/expertise/api.jsonl\n.mulch/expertise/team.jsonl\n.mulch/mulch.config.yaml")
-	equal(t, "copies", strings.Count(p.notes("api"), `"content":"Carts need tests","dir_anchors":["cart"]`), 1)
+	equal(t, "copies", strings.Count(p.apiNotes(), `"content":"Carts need tests","dir_anchors":["cart"]`), 1)
 	equal(t, "the run's commit and merge", run.Commit+run.MergeID, "")
 }
 
@@ -118,7 +118,7 @@ func TestAScoutsNotesAreHeldToThePolicy(t *testing.T) {
 	contains(t, bob.Answer, `no file or folder "nowhere"`, "the limit of 10 notes")
 	equal(t, "the branch, before anyone asks", p.git("rev-parse trunk"), tip)
 	try(p.Merge(p.ctx, try(p.QueueMerge(p.ctx, swarm.MergeRequest{Branch: bob.Branch})).ok(t).ID, patience)).ok(t)
-	equal(t, "notes", strings.Count(p.notes("api"), "Fact"), 10)
+	equal(t, "notes", strings.Count(p.apiNotes(), "Fact"), 10)
 }
 
 func TestProtectedNotesWaitForAPerson(t *testing.T) {

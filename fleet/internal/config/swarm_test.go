@@ -58,7 +58,7 @@ func wantError(t *testing.T, err error, code swarm.Code, part string) {
 func TestEmptyLayersGiveTheDefaults(t *testing.T) {
 	want, warnings := Resolve(Layer{}, Layer{}, Layer{})
 	wantWarnings(t, warnings)
-	equal(t, fmt.Sprint(want.Project, want.Agents, want.Merge.GateTimeout, want.Models, want.Git), "{ []} {25 {2 5 0} 0s 2h0m0s 100 2m0s 5m0s wait 0s} 30m0s map[] {     }")
+	equal(t, fmt.Sprint(want.Project, want.Agents, want.Merge.GateTimeout, want.Models, want.Git), "{ [] } {25 {2 5 0} 0s 2h0m0s 100 2m0s 5m0s wait 0s} 30m0s map[] {     }")
 	equal(t, fmt.Sprintln(want.Runtime.Default, want.Deliver, want.Sandbox.Memory, want.Sandbox.CPUs), "claude merge 4GiB 2\n")
 
 	for file, own := range map[string]string{

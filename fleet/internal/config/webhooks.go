@@ -26,7 +26,7 @@ var validEventPattern = regexp.MustCompile(`^(\*|([a-z_]+|\*)\.([a-z_]+|\*))$`)
 // eventTypes are those of a swarm, by their noun. A webhook that names another would stay silent.
 var eventTypes = map[string]string{
 	"run":      "queued running waiting succeeded failed cancelled",
-	"agent":    "queued booting working idle parked stalled saved rate_limited rate_limit_ended completed failed stopped cleaned",
+	"agent":    "queued booting working idle parked stalled saved noted rate_limited rate_limit_ended completed failed stopped cleaned",
 	"mail":     "sent read purged",
 	"merge":    "queued merging resolving healing reviewing held approved merged failed",
 	"pull":     "open merged closed problem",

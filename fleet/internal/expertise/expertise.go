@@ -22,9 +22,10 @@ import (
 const (
 	// Folder has a file for each domain.
 	Folder = ".mulch/expertise"
-	// MaxFile and MaxTotal bound what is held in memory and ranked for each agent.
-	// Mulch itself asks for at most 200 records in a domain, which is a tenth of MaxFile.
-	MaxFile, MaxTotal = 1 << 20, 4 << 20
+	// MaxFile bounds one domain. Mulch itself asks for at most 200 records in one, which is a tenth of it.
+	MaxFile = 1 << 20
+	// MaxTotal bounds what is held in memory and ranked for each agent.
+	MaxTotal = 4 << 20
 	// maxText bounds a note's text, and maxLabel each of its other parts, of which a list has maxList.
 	maxText, maxLabel, maxList = 2000, 200, 20
 	maxWarnings                = 20
