@@ -20,8 +20,12 @@ func (s Skill) Prompt(task string) string {
 	return strings.TrimSpace(fmt.Sprintf("Use the skill %s: load it before anything else, and follow it.\n\n%s", s.Name, task))
 }
 
-// WorkflowSkillEval runs the cases of the skill that its prompt names, or with AllSkills those of all.
-const WorkflowSkillEval, AllSkills = "skill-eval", "*"
+const (
+	// WorkflowSkillEval runs the cases of the skill that its prompt names.
+	WorkflowSkillEval = "skill-eval"
+	// AllSkills stands for every skill that has cases.
+	AllSkills = "*"
+)
 
 // A SkillCase is a task on which a skill is tried, and how the outcome is judged.
 type SkillCase struct {

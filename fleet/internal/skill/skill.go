@@ -16,8 +16,10 @@ import (
 const (
 	// ProjectFolder holds a folder for each of a repository's own skills.
 	ProjectFolder = ".claude/skills"
-	// File and CasesFile are in a skill's folder.
-	File, CasesFile = "SKILL.md", "evals.yaml"
+	// File makes a folder a skill.
+	File = "SKILL.md"
+	// CasesFile is beside it, if the skill has cases.
+	CasesFile = "evals.yaml"
 	// MaxFile bounds each file that is parsed.
 	MaxFile = 256 << 10
 	// MaxSkills bounds those that are read of one repository or plugin.
