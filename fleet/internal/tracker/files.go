@@ -32,9 +32,14 @@ type Program struct {
 type record struct {
 	ID, Title, Description, Status, Type string
 	IssueType                            string `json:"issue_type"`
-	Priority                             int
+	Priority                             *int
 	Labels                               []string
 }
+
+// usualPriority is that of a task that is given none.
+const usualPriority = 2
+
+func (r record) priority() int { return *cmp.Or(r.Priority, new(usualPriority)) }
 
 // ProgramAt returns a backend's program. For Auto that is the one whose tasks a commit has, or nil.
 func ProgramAt(ctx context.Context, r *repo.Repo, commit, backend string) (*Program, error) {
@@ -147,11 +152,11 @@ func (p *Program) tasks(listed, ready string) (tasks []swarm.TrackedTask, err er
 		place[r.ID] = i - len(free)
 	}
 	slices.SortStableFunc(all, func(a, b record) int {
-		return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(place[a.ID], place[b.ID]))
+		return cmp.Or(cmp.Compare(a.priority(), b.priority()), cmp.Compare(place[a.ID], place[b.ID]))
 	})
 	for _, r := range all {
 		t := swarm.TrackedTask{
-			ID: r.ID, Title: r.Title, Description: r.Description, Status: r.Status, Type: cmp.Or(r.Type, r.IssueType), Priority: new(r.Priority), Labels: r.Labels,
+			ID: r.ID, Title: r.Title, Description: r.Description, Status: r.Status, Type: cmp.Or(r.Type, r.IssueType), Priority: new(r.priority()), Labels: r.Labels,
 		}
 		if place[r.ID] == 0 {
 			t.Hold = "it is blocked or put off"
@@ -186,7 +191,7 @@ func (f Files) find(ctx context.Context, id string) (_ swarm.TrackedTask, commit
 
 // Create returns once the task is in the merge queue.
 func (f Files) Create(ctx context.Context, req swarm.TaskRequest) (t swarm.TrackedTask, err error) {
-	req.Type, req.Priority = cmp.Or(req.Type, "task"), cmp.Or(req.Priority, new(2))
+	req.Type, req.Priority = cmp.Or(req.Type, "task"), cmp.Or(req.Priority, new(usualPriority))
 	printed, tree, err := f.write(ctx, f.Tip, [][]string{f.Program.create(req)})
 	if err != nil {
 		return t, err
