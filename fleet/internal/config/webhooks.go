@@ -40,6 +40,7 @@ var eventTypes = map[string]string{
 	"budget":   "warning",
 	"routing":  "suggested chosen moved",
 	"schedule": "started skipped missed refused",
+	"task":     "claimed landed closed failed problem created changed",
 	"shell":    "opened closed",
 	"egress":   "reached refused",
 }
