@@ -116,12 +116,10 @@ func (r *rig) after(d time.Duration) (state telegramtest.State, log string) {
 	return state, log
 }
 
-func (r *rig) fail(runs int) {
+func (r *rig) fail(runs int, detail string) {
 	r.locked(func() {
 		for range runs {
-			r.needs = append(r.needs, swarm.Need{
-				ID: fmt.Sprint(len(r.needs)), SwarmID: "shop", Kind: swarm.NeedRun, Title: strings.Repeat("🐞", 3000), Detail: strings.Repeat("🔥", 3000),
-			})
+			r.needs = append(r.needs, swarm.Need{ID: fmt.Sprint(len(r.needs)), SwarmID: "shop", Kind: swarm.NeedRun, Detail: detail})
 		}
 	})
 }
@@ -139,7 +137,7 @@ func TestANightOfFailuresReachesFortyUsersWithinTheLimits(t *testing.T) {
 		for id := range r.opts.Users {
 			r.Meet(id)
 		}
-		r.fail(5)
+		r.fail(5, "")
 		r.start()
 		state, _ := r.after(12 * time.Second)
 		equal(t, "refusals", fmt.Sprint(state.Refusals), "[]")
@@ -172,7 +170,7 @@ func TestAnOutageLosesNothingAndIsLoggedOnceWithoutTheToken(t *testing.T) {
 		r.locked(func() {
 			r.outage = func(req *http.Request) error { return fmt.Errorf("the proxy cannot reach %s", req.URL) }
 		})
-		r.fail(1)
+		r.fail(1, "")
 		r.after(2 * pollFor)
 		r.Say(1, "/budget", nil)
 		r.after(10 * time.Minute)
@@ -232,7 +230,7 @@ func TestAnUpdateCountsOnceWhateverItsID(t *testing.T) {
 
 func TestAUserWhoHasYetToWriteIsLeftAloneUntilThen(t *testing.T) {
 	withBot(t, 1, func(t *testing.T, r *rig) {
-		r.fail(2)
+		r.fail(2, strings.Repeat("🔥", maxText)) // too long for a card
 		state, log := r.after(10 * time.Minute)
 		if len(state.Refusals) > 1 || !strings.Contains(log, "send /start") {
 			t.Errorf("refusals: %v, and the log:\n%s", state.Refusals, log)
@@ -246,7 +244,7 @@ func TestAUserWhoHasYetToWriteIsLeftAloneUntilThen(t *testing.T) {
 func TestOnlyAListedUsersOwnWordsInPrivateCount(t *testing.T) {
 	withBot(t, 1, func(t *testing.T, r *rig) {
 		r.Meet(1)
-		r.fail(1)
+		r.fail(1, "")
 		state, _ := r.after(5 * time.Second)
 		card := state.In(1)[0]
 		r.Press(77, card, card.Data("Resume"))

@@ -31,8 +31,8 @@ var (
 
 	// ownCommands stand for the flags of ov chat. The swarm carries out all others.
 	ownCommands = []menuItem{
-		{"swarm", "Show the swarms, or talk to the one that you name"},
-		{"budget", "Show the most that a message may cost, or set it in dollars; off undoes that"},
+		{"swarm", "[ID] – Show the swarms, or talk to the one that you name"},
+		{"budget", "[USD|off] – Show the most that a message may cost, or set it"},
 	}
 )
 
@@ -103,6 +103,9 @@ func (p *person) commands(ctx context.Context) ([]menuItem, error) {
 			return all, err
 		}
 		name := strings.NewReplacer("-", "_", ":", "_").Replace(strings.ToLower(c.Name))
+		if c.Argument != "" {
+			c.Description = c.Argument + " – " + c.Description
+		}
 		if !slices.ContainsFunc(all, func(other menuItem) bool { return other.Command == name }) {
 			all = append(all, menuItem{name, clip(cmp.Or(strings.TrimSpace(c.Description), "A "+c.Kind), maxDescription)})
 		}
@@ -114,7 +117,7 @@ func (p *person) help(ctx context.Context) error {
 	all, err := p.commands(ctx)
 	lines := []string{"Write to talk to the swarm's chat agent. Whatever needs you comes here, with buttons.", ""}
 	for _, c := range all {
-		lines = append(lines, "/"+c.Command+": "+c.Description)
+		lines = append(lines, "/"+c.Command+" "+c.Description)
 	}
 	if err != nil {
 		lines = append(lines, "", "A swarm has more, but "+err.Error())
