@@ -24,6 +24,11 @@ func (p *project) claim(task, eventType string) (c swarm.Claim) {
 	return c
 }
 
+// operator is a user whose commands go to the project's fleet.
+func (p *project) operator() user {
+	return p.with("OVERSTORY_URL="+p.url(), "OVERSTORY_TOKEN="+adminToken)
+}
+
 func TestATaskOfSeedsIsPickedLandedAndClosed(t *testing.T) {
 	needProgram(t, "sd")
 	p := newFleet(t).newProjectWith("shop", `{"taskTracker": {"pick": true, "pollInterval": "200ms", "runtime": "shell"}}`)
@@ -35,8 +40,8 @@ func TestATaskOfSeedsIsPickedLandedAndClosed(t *testing.T) {
 
 	claim := p.claim(id, "task.closed")
 	contains(t, p.sh(`cd shop; git pull -q origin main; sh test.sh; sd show "$1" --json`, id), "PASS", `"closed"`, claim.Commit)
-	contains(t, p.run(ov, "task", "show", id), "Mend the sum", "closed ("+claim.RunID)
-	equal(t, "runs", strings.Count(p.run(ov, "run", "list"), "run-"), 1)
+	contains(t, p.operator().ov("task", "show", id), "Mend the sum", "closed ("+claim.RunID)
+	equal(t, "runs", strings.Count(p.operator().ov("run", "list"), "run-"), 1)
 }
 
 func TestIssuesOnGiteaArePickedLandedAndClosed(t *testing.T) {
@@ -64,17 +69,17 @@ func TestIssuesOnGiteaArePickedLandedAndClosed(t *testing.T) {
 	equal(t, "the work", (&hosted{project: p}).file(claim.Commit, "greeting"), "hello")
 	equal(t, "the issue", state(3), "closed")
 	contains(t, strings.Join(gitea.IssueComments(t, 3), ""), claim.Commit)
-	contains(t, p.run(ov, "task", "list"), "its author may not write", "it has the label proposed")
-	contains(t, p.run(ov, "task", "show", "4"), "```text\nAsk @someone.")
+	contains(t, p.operator().ov("task", "list"), "its author may not write", "it has the label proposed")
+	contains(t, p.operator().ov("task", "show", "4"), "```text\nAsk @someone.")
 	_, refusal := p.ChangeTask(p.ctx, "#2", swarm.TaskChange{Status: swarm.TrackedClosed})
 	contains(t, fmt.Sprint(refusal), "not an issue with the label overstory")
 
 	deliverBy(swarm.DeliverPullRequest)
-	contains(t, p.run(ov, "task", "create", ": Propose", "--description", "touch proposal"), "#5")
+	contains(t, p.operator().ov("task", "create", ": Propose", "--description", "touch proposal"), "#5")
 	run := p.ended(swarm.Run{ID: p.claim("#5", "task.claimed").RunID}, swarm.RunSucceeded)
 	equal(t, "while its pull request is open", try(p.Task(p.ctx, "#5")).ok(t).Claim.Status, swarm.ClaimWorking)
 	gitea.Owner.Merge(t, run.Pull.Number, "squash")
 	equal(t, "what it landed as", p.claim("#5", "task.closed").Commit, try(p.Run(p.ctx, run.ID, 0)).ok(t).Pull.Commit)
 	equal(t, "the issues", state(1)+" "+state(5), "open closed")
-	equal(t, "runs", strings.Count(p.run(ov, "run", "list"), "run-"), 2)
+	equal(t, "runs", strings.Count(p.operator().ov("run", "list"), "run-"), 2)
 }
