@@ -138,10 +138,17 @@ func TestAChatMessageHasABudgetOfItsOwn(t *testing.T) {
 	p.chat(ask("dear"))
 	contains(t, p.chat("/tokens"), "Tokens: 5000", "Requests: 5", "$5.00")
 
-	equal(t, "a workflow's budget", p.ended(swarm.Run{ID: within(2, "/solo true").RunID}, swarm.RunSucceeded).Budget.USD, 2)
-	equal(t, "one above the swarm's", p.ended(swarm.Run{ID: within(900, "/solo true").RunID}, swarm.RunSucceeded).Budget.USD, 25)
-	p.replied(within(3, slings("builder", "part", "true", "--budget-usd 9")), swarm.ChatAnswered)
-	equal(t, "that of a run which the agent starts", p.ended(swarm.Run{ID: p.agent("part").RunID}, swarm.RunSucceeded).Budget.USD, 3)
+	// Each request costs a dollar.
+	shared := func(text string) (swarm.ChatMessage, error) {
+		return p.Say(p.ctx, swarm.ChatRequest{Text: text, BudgetUSD: new(4.0), BudgetID: "sitting"})
+	}
+	p.ended(swarm.Run{ID: try(shared("/solo " + ask("dear"))).ok(t).RunID}, swarm.RunSucceeded)
+	reply, _ = p.replied(try(shared(ask("dear"))).ok(t), swarm.ChatAnswered)
+	equal(t, "what a run and a reply have left", *reply.BudgetLeftUSD, 2)
+	f.restart(func() {})
+	p.replied(try(shared(slings("builder", "part", loop("dear"), "--budget-usd 9"))).ok(t), swarm.ChatAnswered)
+	contains(t, p.ended(swarm.Run{ID: p.agent("part").RunID}, swarm.RunFailed).Reason, "the message's budget")
+	equal(t, "all requests", model.answered.Load(), 9)
 }
 
 func TestChatSaysHowItsRunsEnd(t *testing.T) {

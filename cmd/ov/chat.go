@@ -42,7 +42,7 @@ func (a *app) chatCommand() *cobra.Command {
 			return a.chatOnce(cmd, s, req)
 		}),
 	}
-	cmd.Flags().Func("max-budget-usd", "the most `dollars` to spend on replies, and on each run that they start", func(s string) error {
+	cmd.Flags().Func("max-budget-usd", "the most `dollars` to spend in all, on replies and on the runs that they start", func(s string) error {
 		if req.BudgetUSD = new(float64); dollars(req.BudgetUSD)(s) != nil || *req.BudgetUSD == 0 {
 			return swarm.Errorf(swarm.Invalid, "write an amount above 0, like 25 or 0.50")
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"slices"
 	"strings"
@@ -32,8 +33,7 @@ type sitting struct {
 	waiting []swarm.ChatMessage // those with no reply yet, of which the first is being followed
 	replies chan followed
 
-	leftUSD *float64 // of the budget, if there is one
-	holder  string   // the message that may spend it
+	terms swarm.ChatRequest // the budget that all its messages share
 }
 
 // followed is how the wait for a reply has ended.
@@ -62,7 +62,7 @@ func (a *app) converse(ctx context.Context, s *client.Swarm, budgetUSD *float64)
 	above := *a // prints above the line that is being typed
 	above.out = &terminal{w: e}
 	above.log = above.out
-	st := &sitting{app: &above, swarm: s, editor: e, commands: commands, known: map[string]bool{}, replies: make(chan followed, 1), leftUSD: budgetUSD}
+	st := &sitting{app: &above, swarm: s, editor: e, commands: commands, known: map[string]bool{}, replies: make(chan followed, 1), terms: swarm.ChatRequest{BudgetUSD: budgetUSD, BudgetID: rand.Text()}}
 	ctx, cancel := context.WithCancel(ctx)
 	defer st.tasks.Wait()
 	defer cancel()
@@ -150,11 +150,9 @@ func (st *sitting) report(err error) {
 	}
 }
 
-func (st *sitting) send(ctx context.Context, line string) (err error) {
-	req := swarm.ChatRequest{Text: line}
-	if req.BudgetUSD, err = st.budgetFor(line); err != nil {
-		return err
-	}
+func (st *sitting) send(ctx context.Context, line string) error {
+	req := st.terms
+	req.Text = line
 	said, err := st.say(ctx, st.swarm, req)
 	switch {
 	case err != nil:
@@ -163,25 +161,9 @@ func (st *sitting) send(ctx context.Context, line string) (err error) {
 		st.known[said.ID] = true
 		st.out.line("%s\n", said.Text)
 		return nil
-	case req.BudgetUSD != nil:
-		st.holder = said.ID
 	}
 	st.expect(ctx, said)
 	return nil
-}
-
-// budgetFor returns what a line may cost. One message at a time has all that is left, so the sum holds.
-func (st *sitting) budgetFor(line string) (*float64, error) {
-	name, _, _ := strings.Cut(line, " ")
-	switch {
-	case st.leftUSD == nil, slices.ContainsFunc(st.commands, func(c swarm.ChatCommand) bool { return c.Kind == "builtin" && "/"+c.Name == name }):
-		return nil, nil
-	case st.holder != "":
-		return nil, swarm.Errorf(swarm.Conflict, "your last message holds what is left of the budget").WithHint("wait for its reply; the up arrow brings this one back")
-	case *st.leftUSD <= 0:
-		return nil, swarm.Errorf(swarm.Conflict, "the budget is spent").WithHint("leave, and start ov chat again with a new --max-budget-usd")
-	}
-	return st.leftUSD, nil
 }
 
 func (st *sitting) interrupt(ctx context.Context) error {
@@ -238,11 +220,8 @@ func (st *sitting) conclude(printer *replyPrinter, reply swarm.ChatMessage) {
 	case swarm.ChatFailed:
 		st.fail(errors.New(reply.Text))
 	}
-	if reply.ReplyTo == st.holder {
-		if st.holder = ""; reply.CostUSD != nil {
-			*st.leftUSD -= *reply.CostUSD
-		}
-		st.advise("(%s of the budget is left)", swarm.Dollars(max(0, *st.leftUSD)))
+	if reply.BudgetLeftUSD != nil {
+		st.advise("(%s of the budget is left)", swarm.Dollars(*reply.BudgetLeftUSD))
 	}
 	st.out.line("")
 }

@@ -27,13 +27,15 @@ type ChatMessage struct {
 	ReplyTo string      `json:"replyTo,omitempty" doc:"The person's message that it answers; empty for news and for a command's answer."`
 	RunID   string      `json:"runId,omitempty" doc:"The run that a command started, or whose end it tells of."`
 	Cost
-	CreatedAt time.Time `json:"createdAt"`
+	BudgetLeftUSD *float64  `json:"budgetLeftUsd,omitempty" doc:"What was left of its message's budget when a reply ended."`
+	CreatedAt     time.Time `json:"createdAt"`
 }
 
 // A ChatRequest says something to the chat agent, or gives a command.
 type ChatRequest struct {
 	Text      string   `json:"text" doc:"It is a command if it starts with / and a name."`
-	BudgetUSD *float64 `json:"budgetUsd,omitempty" doc:"The most that the reply may cost, and each run that it starts. It raises no other budget."`
+	BudgetUSD *float64 `json:"budgetUsd,omitempty" doc:"The most that the reply and the runs that it leads to may cost together. It raises no other budget."`
+	BudgetID  string   `json:"budgetId,omitempty" doc:"A name of your choosing. Your messages that have the same share their budgetUsd."`
 }
 
 // Check reports what is wrong with the request, as far as that can be told
@@ -41,6 +43,11 @@ type ChatRequest struct {
 func (r ChatRequest) Check(limits Limits) error {
 	if strings.TrimSpace(r.Text) == "" {
 		return Errorf(Invalid, "the message is empty").WithHint("say something, or /help for the commands")
+	}
+	if r.BudgetID != "" {
+		if err := CheckName("budgetId", r.BudgetID); err != nil {
+			return err
+		}
 	}
 	return cmp.Or(checkSize("message", len(r.Text), limits.MailBody, "mailBody"), BudgetRequest{BudgetUSD: r.BudgetUSD}.check())
 }

@@ -179,7 +179,7 @@ func (p *person) chooseBudget(dollars string) error {
 	}
 	text := "Your messages have only the swarm's budgets."
 	if p.BudgetUSD != nil {
-		text = "The reply to each of your messages may cost " + swarm.Dollars(*p.BudgetUSD) + ", and so may each run that it starts."
+		text = "Each of your messages may cost " + swarm.Dollars(*p.BudgetUSD) + ", with the runs that it starts."
 	}
 	p.tell(text, false)
 	return nil

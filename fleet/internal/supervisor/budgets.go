@@ -22,7 +22,7 @@ func (s *Supervisor) limitsOf(a agent, r run, day string) []budget.Limit {
 		}
 	}
 	daily := budget.Limit{Scope: budget.OfSwarm, Budget: s.config().Budget.Daily, Account: s.account(day, swarm.Usage{})}
-	return append([]budget.Limit{own, shared, daily, s.opts.Bank.Fleet(day)}, s.limitsOfReply(a)...)
+	return append([]budget.Limit{own, shared, daily, s.opts.Bank.Fleet(day)}, s.limitsOfAllowance(a, r)...)
 }
 
 // account returns that of an agent, a run or a day. before is what those that it

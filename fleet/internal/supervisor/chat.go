@@ -20,14 +20,15 @@ const (
 
 // A remark is what mail in the conversation has beyond other mail.
 type remark struct {
-	By        string  `json:"by,omitempty"` // the person, whom mail knows only as the operator
-	BudgetUSD float64 `json:"budgetUsd,omitempty"`
-	Plugin    bool    `json:"plugin,omitempty"` // it asks for a plugin's skill
+	By        string    `json:"by,omitempty"` // the person, whom mail knows only as the operator
+	Allowance allowance `json:"allowance,omitzero"`
+	Plugin    bool      `json:"plugin,omitempty"` // it asks for a plugin's skill
 
 	Outcome swarm.ChatOutcome `json:"outcome,omitempty"` // set on all but a person's
 	RunID   string            `json:"runId,omitempty"`
 	Spent   swarm.Usage       `json:"spent,omitzero"`
-	Of      exchange          `json:"of,omitzero"` // that a reply has ended
+	LeftUSD *float64          `json:"leftUsd,omitempty"` // of the allowance
+	Of      exchange          `json:"of,omitzero"`       // that a reply has ended
 }
 
 // asks reports whether mail is a person's message in the conversation.
@@ -44,7 +45,7 @@ func (s Idempotent) Say(ctx context.Context, by swarm.Caller, req swarm.ChatRequ
 		if line, ok := parseCommand(by, req); ok {
 			return s.obey(ctx, line)
 		}
-		return s.ask(ctx, by, req, false)
+		return s.ask(ctx, by, req.Text, remark{Allowance: allowanceOf(by, req)})
 	})
 }
 
@@ -61,13 +62,13 @@ func (s *Supervisor) said(ctx context.Context, ids []string) (swarm.ChatMessage,
 	return s.view(ctx).ofRemark(m)
 }
 
-func (s *Supervisor) ask(ctx context.Context, by swarm.Caller, req swarm.ChatRequest, plugin bool) (swarm.ChatMessage, error) {
-	r := remark{By: by.Name, BudgetUSD: *cmp.Or(req.BudgetUSD, new(0.0)), Plugin: plugin}
+func (s *Supervisor) ask(ctx context.Context, by swarm.Caller, text string, r remark) (swarm.ChatMessage, error) {
+	r.By = by.Name
 	m := mail{Actor: by.Name, Sender: swarm.Operator, Remark: &r, Mail: swarm.Mail{
-		ID: newID("msg"), ThreadID: chatThread, Type: swarm.MailChat, From: swarm.Operator, To: swarm.RoleChat, Subject: "From " + by.Name, Body: req.Text,
+		ID: newID("msg"), ThreadID: chatThread, Type: swarm.MailChat, From: swarm.Operator, To: swarm.RoleChat, Subject: "From " + by.Name, Body: text,
 	}}
 	if err := s.withChatAgent(ctx, by, nil, func(a agent) error {
-		if a.Unmetered && req.BudgetUSD != nil {
+		if a.Unmetered && r.Allowance.ID != "" {
 			return swarm.Errorf(swarm.Invalid, "the runtime %s is unmetered, so the fleet cannot hold it to a budget", a.Runtime).
 				WithHint("leave the budget out, or set roles.chat.runtime")
 		}

@@ -18,7 +18,7 @@ const recalledMessages, maxRecalled = 20, 400
 type commandLine struct {
 	by             swarm.Caller
 	name, argument string
-	budgetUSD      *float64
+	allowance      allowance
 }
 
 // commandName takes no path for a command: "/etc/hosts is empty" is a message.
@@ -29,7 +29,7 @@ func parseCommand(by swarm.Caller, req swarm.ChatRequest) (_ commandLine, ok boo
 	if found == nil {
 		return commandLine{}, false
 	}
-	return commandLine{by, found[1], strings.TrimSpace(req.Text[len(found[0]):]), req.BudgetUSD}, true
+	return commandLine{by, found[1], strings.TrimSpace(req.Text[len(found[0]):]), allowanceOf(by, req)}, true
 }
 
 // A command is one that the conversation has.
@@ -289,10 +289,8 @@ func (s *Supervisor) startWorkflow(ctx context.Context, line commandLine) (swarm
 	if line.argument == "" {
 		return swarm.ChatMessage{}, swarm.Errorf(swarm.Invalid, "/%s needs a prompt", line.name).WithHint("write it after the command")
 	}
-	r, err := s.StartRun(ctx, line.by, swarm.RunRequest{
-		Workflow: line.name, Prompt: line.argument, Labels: map[string]string{chatLabel: "command"},
-		BudgetRequest: s.heldTo(*cmp.Or(line.budgetUSD, new(0.0)), swarm.BudgetRequest{}),
-	})
+	req := swarm.RunRequest{Workflow: line.name, Prompt: line.argument, Labels: map[string]string{chatLabel: "command"}}
+	r, err := s.startRun(ctx, line.by, req, func(h *hiring) error { h.Allowance = line.allowance; return nil })
 	return startedRun(r), err
 }
 
@@ -302,7 +300,7 @@ func (s *Supervisor) useSkill(ctx context.Context, line commandLine, k swarm.Ski
 	if k.Plugin == "" {
 		text += "\n\n(It is " + k.File + ". Pull first, in case that has changed.)"
 	}
-	return s.ask(ctx, line.by, swarm.ChatRequest{Text: text, BudgetUSD: line.budgetUSD}, k.Plugin != "")
+	return s.ask(ctx, line.by, text, remark{Allowance: line.allowance, Plugin: k.Plugin != ""})
 }
 
 func startedRun(r swarm.Run) swarm.ChatMessage {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/overstory-swarm/overstory/fleet/internal/budget"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -16,8 +15,7 @@ type exchange struct {
 	MessageID string    `json:"messageId"`
 	Since     time.Time `json:"since,omitzero"` // zero if it never had the agent's attention
 
-	Before    swarm.Usage `json:"before,omitzero"` // what the agent had spent by then
-	BudgetUSD float64     `json:"budgetUsd,omitempty"`
+	Before swarm.Usage `json:"before,omitzero"` // what the agent had spent by then
 
 	// Outcome is the intent to reply, which follows once the turn's last request is paid for.
 	Outcome swarm.ChatOutcome `json:"outcome,omitempty"`
@@ -36,7 +34,6 @@ func (s *Supervisor) settleChat(a agent) (acted bool, _ error) {
 		if err := s.replyTo(a, x); err != nil {
 			return true, err
 		}
-		delete(s.accounts, x.MessageID)
 		a.Exchange, a.Unfinished = exchange{}, false
 		return true, s.putAgent("", swarm.Fleet, a)
 	}
@@ -48,7 +45,7 @@ func (s *Supervisor) settleChat(a agent) (acted bool, _ error) {
 	if s.replied(next.ID) { // just before a crash
 		return true, s.markRead(next)
 	}
-	a.Exchange = exchange{MessageID: next.ID, Since: now(), Before: s.spentBy(a.ID), BudgetUSD: next.Remark.BudgetUSD}
+	a.Exchange, a.Allowance = exchange{MessageID: next.ID, Since: now(), Before: s.spentBy(a.ID)}, next.Remark.Allowance
 	if next.Remark.Plugin && a.Sandbox != nil { // which has the plugins of when it started
 		return true, s.retire(a, a.trouble())
 	}
@@ -97,7 +94,10 @@ func (s *Supervisor) cutReply(a agent, outcome swarm.ChatOutcome, reason string)
 func (s *Supervisor) replyTo(a agent, x exchange) (err error) {
 	text, r := x.Reason, remark{Outcome: x.Outcome, Of: exchange{MessageID: x.MessageID, Since: x.Since}}
 	if !x.Since.IsZero() {
-		r.Spent = s.spentOn(a)
+		r.Spent, r.Allowance = s.spentOn(a), a.Allowance
+	}
+	if r.Allowance.ID != "" {
+		r.LeftUSD = new(max(0, r.Allowance.USD-s.spentOf(r.Allowance).PricedUSD))
 	}
 	if x.Outcome == swarm.ChatAnswered {
 		if text, err = s.view(s.ctx).text(a.AnswerText); err != nil {
@@ -125,7 +125,6 @@ func (s *Supervisor) leaveChat(a agent) error {
 		if err := s.replyTo(a, x); err != nil {
 			return err
 		}
-		delete(s.accounts, m.ID)
 	}
 	return nil
 }
@@ -138,21 +137,4 @@ func (s *Supervisor) spentOn(a agent) swarm.Usage {
 		IncludedUSD: -b.IncludedUSD, Estimated: -b.Estimated, UnmeteredTurns: -b.UnmeteredTurns,
 		Tokens: swarm.Tokens{Input: -b.Tokens.Input, Output: -b.Tokens.Output, CacheRead: -b.Tokens.CacheRead, CacheWrite: -b.Tokens.CacheWrite},
 	})
-}
-
-// limitsOfReply returns the budget of the message that an agent is answering, if it has one.
-func (s *Supervisor) limitsOfReply(a agent) []budget.Limit {
-	x := a.Exchange
-	if x.BudgetUSD == 0 {
-		return nil
-	}
-	return []budget.Limit{{Scope: budget.OfMessage, Budget: swarm.Budget{USD: x.BudgetUSD}, Account: s.account(x.MessageID, s.spentOn(a))}}
-}
-
-// heldTo lowers the budget of a run to that of the message which led to it, of which zero is none.
-func (s *Supervisor) heldTo(usd float64, asked swarm.BudgetRequest) swarm.BudgetRequest {
-	if usd > 0 {
-		asked.BudgetUSD = new(lower(usd, s.runBudget(asked).USD))
-	}
-	return asked
 }

@@ -61,7 +61,7 @@ func (v viewer) ofRemark(m mail) (swarm.ChatMessage, error) {
 	letter, _, err := v.ofMail(m)
 	return swarm.ChatMessage{
 		ID: m.ID, Seq: m.Born, From: cmp.Or(r.By, m.From), Text: letter.Body, Outcome: r.Outcome,
-		ReplyTo: r.Of.MessageID, RunID: r.RunID, Cost: r.Spent.Cost(), CreatedAt: m.CreatedAt,
+		ReplyTo: r.Of.MessageID, RunID: r.RunID, Cost: r.Spent.Cost(), BudgetLeftUSD: r.LeftUSD, CreatedAt: m.CreatedAt,
 	}, err
 }
 

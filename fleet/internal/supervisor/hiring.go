@@ -33,18 +33,30 @@ type prospect struct {
 	fresh bool // the remote has just answered, so a branch that it lacks is missing
 }
 
-// consider plans an agent, and calls record with the state still held, so that
-// simultaneous requests pass no limit. run says that it is to be the first of one.
-func (s *Supervisor) consider(ctx context.Context, by swarm.Caller, req swarm.AgentRequest, run bool, record func(hiring) error) (err error) {
+// prospectFor returns the project as a caller's request finds it.
+func (s *Supervisor) prospectFor(ctx context.Context, by swarm.Caller) (p prospect, err error) {
 	if err := s.opts.Disk.Admit(); err != nil {
-		return err
+		return p, err
 	}
-	p := prospect{run: run}
 	if by.AgentID != "" { // an agent cannot make the fleet call the remote at will
 		p.View, _ = s.opts.Project.Last()
-	} else if p.View, p.fresh, err = s.glance(ctx); err != nil {
+	} else {
+		p.View, p.fresh, err = s.glance(ctx)
+	}
+	return p, err
+}
+
+// consider plans an agent, and calls record with the state still held, so that
+// simultaneous requests pass no limit. run says that it is to be the first of one.
+func (s *Supervisor) consider(ctx context.Context, by swarm.Caller, req swarm.AgentRequest, run bool, record func(hiring) error) error {
+	p, err := s.prospectFor(ctx, by)
+	if p.run = run; err != nil {
 		return err
 	}
+	return s.considerIn(ctx, p, by, req, record)
+}
+
+func (s *Supervisor) considerIn(ctx context.Context, p prospect, by swarm.Caller, req swarm.AgentRequest, record func(hiring) error) error {
 	role, err := p.Config.Roles.Lookup(cmp.Or(req.Role, swarm.RoleBuilder))
 	if err != nil {
 		return err

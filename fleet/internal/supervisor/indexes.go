@@ -27,6 +27,7 @@ type indexes struct {
 	lastScout string // the newest run that looks for contradictions
 
 	scheduled map[string]index // the runs of each schedule
+	allowed   map[string]index // the runs and the mail of each allowance
 
 	mergesOf map[string]index // by run
 	byRoute  map[route]index
@@ -42,7 +43,7 @@ type route struct{ branch, into string }
 
 func newIndexes() indexes {
 	return indexes{
-		agentsOf: map[string]index{}, threads: map[string]index{}, scheduled: map[string]index{},
+		agentsOf: map[string]index{}, threads: map[string]index{}, scheduled: map[string]index{}, allowed: map[string]index{},
 		byName: map[string]index{}, byBranch: map[string]string{}, byTask: map[string]index{}, byTeam: map[string]index{},
 		parents: map[string]bool{}, sequels: map[string]string{}, ofPull: map[string]index{}, mergesOf: map[string]index{}, byRoute: map[route]index{},
 		inLine: map[string]index{}, receipts: map[string]receipt{}, unread: map[string]index{}, shutdowns: map[string]string{},
@@ -59,6 +60,7 @@ func (l *ledger) indexRun(r run) {
 	l.indexReceipt(r.Receipt)
 	l.indexScout(r)
 	l.indexScheduled(r)
+	l.indexAllowed(r.Allowance, r.ID, r.Born)
 	if key := r.ConcurrencyKey; key != "" {
 		l.inLine[key] = l.inLine[key].with(r.ID, r.Born, r.live())
 	}
@@ -107,6 +109,9 @@ func (l *ledger) indexMail(m mail) {
 		delete(l.unread, m.Mailbox)
 	}
 	l.threads[m.ThreadID] = l.threads[m.ThreadID].with(m.ID, m.Born, true)
+	if m.Remark != nil {
+		l.indexAllowed(m.Remark.Allowance, m.ID, m.Born)
+	}
 	if isForeign(m.Mailbox) {
 		l.outbox = l.outbox.with(m.ID, m.Born, !m.Read)
 	}

@@ -101,6 +101,7 @@ type run struct {
 	NoteText    textRef   `json:"noteText,omitempty"` // the message with which it was resumed
 	Replaces    bool      `json:"replaces,omitempty"` // the older runs with its concurrency key
 	Bounds      *bounds   `json:"bounds,omitempty"`
+	Allowance   allowance `json:"allowance,omitzero"` // of the message that led to it
 
 	Receipt *receipt `json:"receipt,omitempty"`
 }
@@ -187,8 +188,9 @@ type agent struct {
 	Duds       []dud    `json:"duds,omitempty"`
 	MovedAfter int64    `json:"movedAfter,omitempty"` // how many answers it had had at its last move
 
-	Exchange exchange `json:"exchange,omitzero"` // the message that the chat agent has in hand
-	Chosen   string   `json:"chosen,omitempty"`  // its model, if a person chose that
+	Exchange  exchange  `json:"exchange,omitzero"`  // the message that the chat agent has in hand
+	Allowance allowance `json:"allowance,omitzero"` // of the last that it took up
+	Chosen    string    `json:"chosen,omitempty"`   // its model, if a person chose that
 
 	Folder      string `json:"folder,omitempty"`      // the workspace's name, if it took over another agent's
 	Workspace   bool   `json:"workspace,omitempty"`   // its folder may exist

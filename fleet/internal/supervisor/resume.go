@@ -37,6 +37,7 @@ func (s *Supervisor) ResumeRun(ctx context.Context, by swarm.Caller, id string, 
 		if r, err = s.planResume(old, req); err != nil {
 			return err
 		}
+		r.Allowance = s.agents.rows[by.AgentID].Allowance
 		r.StartedBy, r.Receipt, r.Bounds = by.Name, receiptOf(by, r.ID), cmp.Or(boundsOf(by), r.Bounds)
 		return s.putRun("run.queued", by.Name, r)
 	}); err != nil {

@@ -23,7 +23,11 @@ func (s *Supervisor) startRun(ctx context.Context, by swarm.Caller, req swarm.Ru
 	if err := s.checkStreak(ctx, req); err != nil {
 		return swarm.Run{}, err
 	}
-	flow, err := s.findWorkflow(ctx, by, cmp.Or(req.Workflow, swarm.WorkflowSolo))
+	p, err := s.prospectFor(ctx, by)
+	if p.run = true; err != nil {
+		return swarm.Run{}, err
+	}
+	flow, err := s.findWorkflow(ctx, p.View, cmp.Or(req.Workflow, swarm.WorkflowSolo))
 	if err != nil {
 		return swarm.Run{}, err
 	}
@@ -32,7 +36,7 @@ func (s *Supervisor) startRun(ctx context.Context, by swarm.Caller, req swarm.Ru
 		return swarm.Run{}, err
 	}
 	var r run
-	if err := s.consider(ctx, by, first.AgentRequest, true, func(h hiring) (err error) {
+	if err := s.considerIn(ctx, p, by, first.AgentRequest, func(h hiring) (err error) {
 		switch parent := s.agents.rows[by.AgentID]; {
 		case h.From != "":
 			return swarm.Errorf(swarm.Invalid, "the remote has no branch %q", h.From).WithHint("to build on an agent's branch, use ov sling --base-branch")
@@ -72,7 +76,6 @@ func (s *Supervisor) startRun(ctx context.Context, by swarm.Caller, req swarm.Ru
 // openRun records a run that begins with a planned agent, on the terms of req.
 func (s *Supervisor) openRun(by swarm.Caller, h hiring, req swarm.RunRequest) (run, error) {
 	cfg := s.config()
-	req.BudgetRequest = s.heldTo(s.agents.rows[h.ParentID].Exchange.BudgetUSD, req.BudgetRequest)
 	r := run{terms: terms{Asked: req.BudgetRequest}, Named: choice{req.Runtime, req.Model}, Run: swarm.Run{
 		ID: newID("run"), Title: h.Title, Status: swarm.RunQueued, Workflow: swarm.WorkflowSolo, Parent: h.Parent,
 		Runtime: h.Runtime, Model: h.Model, Provider: h.Provider, Unmetered: h.Unmetered, RuntimeOptions: h.RuntimeOptions,
@@ -87,6 +90,7 @@ func (s *Supervisor) openRun(by swarm.Caller, h hiring, req swarm.RunRequest) (r
 			return r, err
 		}
 	}
+	r.Allowance = cmp.Or(h.Allowance, s.agents.rows[h.ParentID].Allowance)
 	r.Questions, r.QuestionTimeout = questionTerms(cfg.Agents, req)
 	if r.Deliver == swarm.DeliverPullRequest {
 		if _, err := s.forge(); err != nil {

@@ -113,9 +113,10 @@ type Supervisor struct {
 	keeping keeping
 	picker  picker
 
-	graphs   map[string]*workflow.Workflow // by the id of a live run
-	meters   map[string]*meter             // by the id of a live agent
-	accounts map[string]*budget.Account    // by day, and by the id of a live run or agent
+	graphs     map[string]*workflow.Workflow // by the id of a live run
+	meters     map[string]*meter             // by the id of a live agent
+	accounts   map[string]*budget.Account    // by day, and by the id of a live run or agent
+	allowances map[string]*budget.Account    // by id, those in use
 }
 
 // Open loads a swarm's records, and takes the slots of its agents at work.
@@ -135,6 +136,7 @@ func Open(ctx context.Context, opts Options) (*Supervisor, error) {
 		graphs:        map[string]*workflow.Workflow{},
 		meters:        map[string]*meter{},
 		accounts:      map[string]*budget.Account{},
+		allowances:    map[string]*budget.Account{},
 	}
 	s.noted, s.tally = s.noteOutcome, map[string]int{}
 	s.hide, s.lander = s.mask, &merge.Lander{Repo: opts.Repo, Project: opts.Project}

@@ -13,20 +13,18 @@ import (
 
 // Workflows lists those that a run can name, and the repository's that are refused.
 func (s *Supervisor) Workflows(ctx context.Context) (page swarm.Page[swarm.Workflow], _ error) {
-	all, err := s.workflows(ctx, swarm.Caller{})
+	view, _, err := s.glance(ctx)
+	if err != nil {
+		return page, err
+	}
+	all, err := s.workflows(ctx, view)
 	for _, w := range all {
 		page.Items = append(page.Items, w.Workflow)
 	}
 	return page, err
 }
 
-func (s *Supervisor) workflows(ctx context.Context, by swarm.Caller) (all []project.Workflow, err error) {
-	view, _ := s.opts.Project.Last()
-	if by.AgentID == "" { // an agent cannot make the fleet call the remote at will
-		if view, _, err = s.glance(ctx); err != nil {
-			return nil, err
-		}
-	}
+func (s *Supervisor) workflows(ctx context.Context, view project.View) (all []project.Workflow, err error) {
 	err = s.Hold(ctx, func(ctx context.Context) (err error) {
 		all, err = s.opts.Project.Workflows(ctx, view)
 		return err
@@ -35,11 +33,11 @@ func (s *Supervisor) workflows(ctx context.Context, by swarm.Caller) (all []proj
 }
 
 // findWorkflow returns one that a run can follow.
-func (s *Supervisor) findWorkflow(ctx context.Context, by swarm.Caller, name string) (project.Workflow, error) {
+func (s *Supervisor) findWorkflow(ctx context.Context, view project.View, name string) (project.Workflow, error) {
 	if w, ok := project.BuiltInWorkflow(name); ok {
 		return w, nil
 	}
-	all, err := s.workflows(ctx, by)
+	all, err := s.workflows(ctx, view)
 	switch i := slices.IndexFunc(all, func(w project.Workflow) bool { return w.Name == name }); {
 	case err != nil:
 		return project.Workflow{}, err
