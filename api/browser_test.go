@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"sync"
 	"testing"
@@ -22,12 +21,7 @@ type browser struct {
 }
 
 func (f *testFleet) newBrowser() *browser {
-	path, err := exec.LookPath("chromium")
-	if err != nil && os.Getenv("CI") == "true" {
-		f.t.Fatal("CI needs chromium")
-	} else if err != nil {
-		f.t.Skip("needs chromium")
-	}
+	path := needProgram(f.t, "chromium")
 	ctx, quit := chromedp.NewExecAllocator(f.ctx, append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(path), chromedp.WSURLReadTimeout(patience), chromedp.WindowSize(1280, 900),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-gpu", true), chromedp.Flag("disable-component-update", true),

@@ -361,3 +361,15 @@ func (b *barrier) release() {
 	check(os.WriteFile(b.path, nil, 0o600))
 	check(b.held.Close())
 }
+
+// needProgram returns its path, or skips the test. CI must want for nothing.
+func needProgram(t *testing.T, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil && os.Getenv("CI") == "true" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip(err)
+	}
+	return path
+}

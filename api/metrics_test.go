@@ -20,12 +20,7 @@ const alertRules = "../compose/overstory-alerts.yml"
 
 func promtool(t *testing.T, stdin string, args ...string) {
 	t.Helper()
-	if _, err := exec.LookPath("promtool"); err != nil {
-		if os.Getenv("CI") == "true" {
-			t.Fatal("CI needs promtool")
-		}
-		t.Skip("needs promtool")
-	}
+	needProgram(t, "promtool")
 	cmd := exec.CommandContext(t.Context(), "promtool", args...)
 	cmd.Stdin = strings.NewReader(stdin)
 	if out, err := cmd.CombinedOutput(); err != nil {

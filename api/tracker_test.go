@@ -2,8 +2,6 @@ package api_test
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -15,11 +13,7 @@ import (
 // seeded returns a project whose tasks are in seeds. The script adds one with:
 // task NAME SCRIPT [FLAGS]. Its title does nothing in sh, and $NAME is then its id.
 func (f *testFleet) seeded(repoConfig, script string) (_ *project, ids map[string]string) {
-	if _, err := exec.LookPath("sd"); err != nil && os.Getenv("CI") == "true" {
-		f.t.Fatal("CI needs sd")
-	} else if err != nil {
-		f.t.Skip("needs sd, of seeds")
-	}
+	needProgram(f.t, "sd")
 	p := f.newProject("shop", repoConfig)
 	p.push(`sd init; task() { n=$1 d=$2; shift 2; eval "$n=$(sd create --title ": $n" --description "$d" --json "$@" | jq -r .id)"; }` + "\n" + script)
 	ids = map[string]string{}
@@ -176,11 +170,8 @@ func TestTheTasksOfSeedsChangeThroughTheQueue(t *testing.T) {
 	changesTasks(p, ".seeds/issues.jsonl")
 }
 
-// No package of bd that runs by itself can be installed quickly, so this is not a part of CI.
 func TestTheTasksOfBeadsChangeThroughTheQueue(t *testing.T) {
-	if _, err := exec.LookPath("bd"); err != nil {
-		t.Skip("needs bd, of beads")
-	}
+	needProgram(t, "bd")
 	p := newFleet(t, "").newProject("shop", "")
 	p.push(`export HOME=$PWD/..; bd --sandbox init -q --skip-hooks --prefix shop; bd --sandbox create ': old' -d 'touch old'; bd --sandbox export -o .beads/issues.jsonl`)
 	p.configure(fmt.Sprintf(picking, ""))
