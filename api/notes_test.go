@@ -131,6 +131,34 @@ func TestProtectedNotesWaitForAPerson(t *testing.T) {
 	contains(t, p.briefed(swarm.AgentRequest{}), "Read me first")
 }
 
+func TestAStepsNotesWaitForTheRestOfItsWorkflow(t *testing.T) {
+	p := newFleet(t, "").newProject("shop", withNotes)
+	p.addWorkflow("ask", `
+		steps:
+		  look: {role: scout, with: {text: prompt}, script: 'ov expertise record api "$(cat "$OVERSTORY_INPUT/text")"'}
+		  do: {approve: "Go on?", script: touch done}`)
+	asked := func(run swarm.Run) swarm.Run {
+		await[swarm.Run](p, "run.waiting", swarm.FeedQuery{Run: run.ID}, 1)
+		return run
+	}
+	refused := asked(p.follow("ask", "Refused"))
+	try(p.CancelRun(p.ctx, refused.ID)).ok(t)
+	p.ended(refused, swarm.RunCancelled)
+
+	run := asked(p.follow("ask", "Agreed"))
+	equal(t, "the merges, before any approval", len(all(t, p.Merges(p.ctx, swarm.MergeQuery{}))), 0)
+	try(p.ApproveStep(p.ctx, run.ID, "do")).ok(t)
+	equal(t, "the run's commit", p.ended(run, swarm.RunSucceeded).Commit, p.git("rev-parse trunk"))
+	contains(t, p.apiNotes(), "Agreed")
+	lacks(t, p.apiNotes(), "Refused")
+
+	run = asked(try(p.ResumeRun(p.ctx, refused.ID, swarm.ResumeRequest{})).ok(t))
+	try(p.ApproveStep(p.ctx, run.ID, "do")).ok(t)
+	p.ended(run, swarm.RunSucceeded)
+	await[swarm.Merge](p, "merge.merged", swarm.FeedQuery{}, 3)
+	contains(t, p.apiNotes(), "Refused")
+}
+
 func TestNotesAreOffUnlessAskedFor(t *testing.T) {
 	p := newFleet(t, "").newProject("shop", "")
 	contains(t, p.ended(p.startRun(records("api", "Lost")), swarm.RunFailed).Reason, "mulch.enabled")

@@ -84,13 +84,29 @@ func (s *Supervisor) RecordNote(ctx context.Context, by swarm.Caller, n swarm.No
 }
 
 // queueNotes sends on their way those of an agent that is about to complete. With no run they wait for someone to ask, as work does.
+// Those of a workflow's earlier steps wait for its end, since a later one may fail or not be approved.
 func (s *Supervisor) queueNotes(a agent) error {
-	if a.Noted.Commit == "" || a.RunID == "" || !s.gated(a) {
+	if a.Noted.Commit == "" || a.RunID == "" || !s.gated(a) || s.runs.rows[a.RunID].early(a) {
 		return nil
 	}
 	if last := s.lastMergeOf(a); last.Head == a.Noted.Commit && (last.RunID == a.RunID || last.Status == swarm.MergeMerged) {
 		return nil
 	}
+	return s.enqueueNotes(a)
+}
+
+// deliverNotes queues those of one earlier step of a run whose last is done, and reports whether any were left.
+func (s *Supervisor) deliverNotes(r run) (bool, error) {
+	for _, a := range s.workersOf(r) {
+		// The pull request of a run that resumes another would not wait for a merge of that one's.
+		if a.Noted.Commit != "" && s.runs.rows[a.RunID].early(a) && (a.RunID == r.ID || r.PullID == "") && s.gated(a) && s.lastMergeOf(a).ID == "" {
+			return true, s.enqueueNotes(a)
+		}
+	}
+	return false, nil
+}
+
+func (s *Supervisor) enqueueNotes(a agent) error {
 	return s.enqueue(swarm.Caller{Name: swarm.Fleet}, swarm.Merge{
 		ID: newID("merge"), Branch: a.Branch, Head: a.Noted.Commit, Into: s.targetOf(a), Title: "Record what " + a.Name + " learnt",
 	})

@@ -29,6 +29,9 @@ func (s *Supervisor) settleRun(r run, c crew) error {
 		return err
 	}
 	if r.delivers() {
+		if begun, err := s.deliverNotes(r); begun || err != nil {
+			return err
+		}
 		if begun, err := s.deliver(r, root); begun || err != nil {
 			return err
 		}
