@@ -124,8 +124,8 @@ func ReadPlugin(ctx context.Context, from swarm.PluginSource) (swarm.PluginReque
 	return swarm.PluginRequest{PluginSource: from, Upload: &upload}, err
 }
 
-// SkillCases returns the evaluation cases of one skill of a worktree, or of swarm.AllSkills.
-// In a sandbox, those of the plugins count too.
+// SkillCases returns the evaluation cases of one skill of a worktree, or of swarm.AllSkills. With no name
+// it returns all too, but refuses any skill that is wrong. In a sandbox, those of the plugins count too.
 func SkillCases(worktree, name string) ([]swarm.SkillCase, error) {
 	return skill.Cases(skill.Offered(worktree, os.Getenv(skill.PluginsEnv)), name)
 }

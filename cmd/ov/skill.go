@@ -40,14 +40,12 @@ func (a *app) skillList() *cobra.Command {
 	}
 }
 
-func skillNamed(args []string) string { return cmp.Or(strings.Join(args, ""), swarm.AllSkills) }
-
 func (a *app) skillEval() *cobra.Command {
 	req, how := swarm.RunRequest{Workflow: swarm.WorkflowSkillEval}, launch{wait: true}
 	cmd := &cobra.Command{
 		Use: "eval [NAME]", Short: "Have agents try the cases of a skill, or of all; exit 0 only if all pass", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if req.Prompt = skillNamed(args); inAgent() {
+			if req.Prompt = cmp.Or(strings.Join(args, ""), swarm.AllSkills); inAgent() {
 				return swarm.Errorf(swarm.Invalid, "an agent cannot wait for a run").WithHint("ov skill check reads the cases without trying them")
 			}
 			return a.launchRun(cmd, how, func(ctx context.Context, t target) (swarm.Run, error) { return t.StartRun(ctx, req) })
@@ -61,13 +59,13 @@ func (a *app) skillEval() *cobra.Command {
 
 func (a *app) skillCheck() *cobra.Command {
 	return &cobra.Command{
-		Use: "check [NAME]", Short: "Read a skill of the checkout, or all that have cases, and list the cases; needs no fleet", Args: cobra.MaximumNArgs(1),
+		Use: "check [NAME]", Short: "Read a skill of the checkout, or all of them, and list the cases; needs no fleet", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			here, err := a.checkout(cmd.Context())
 			if err != nil {
 				return err
 			}
-			cases, err := fleet.SkillCases(here.top, skillNamed(args))
+			cases, err := fleet.SkillCases(here.top, strings.Join(args, ""))
 			if err != nil {
 				return err
 			}

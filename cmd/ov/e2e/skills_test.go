@@ -79,7 +79,8 @@ var (
 // smith writes the skill that it is told to, and follows one by leaving its last line in a file.
 func smith(r modeltest.Request) modeltest.Reply {
 	if m := forged.FindStringSubmatch(r.Text); m != nil {
-		return modeltest.Say(fmt.Sprintf(`mkdir -p .claude/skills/%[1]s; cd .claude/skills/%[1]s; printf %%s '%[2]s' >SKILL.md
+		return modeltest.Say(fmt.Sprintf(`ov expertise record skills "Wrote %[1]s" >&2
+			mkdir -p .claude/skills/%[1]s; cd .claude/skills/%[1]s; printf %%s '%[2]s' >SKILL.md
 			echo 'cases: {one: {prompt: Sign., check: "%[3]s"}}' >evals.yaml; echo '{"name": "%[1]s"}'`, m[1], skillFile("Signs.", m[2]), m[3]))
 	}
 	if m := usedSkill.FindStringSubmatch(r.Text); m != nil {
@@ -100,7 +101,8 @@ func TestForgeOffersOnlySkillsThatPass(t *testing.T) {
 	f.sandbox = "process"
 	f.boot()
 	p := f.newProject("shop")
-	f.sh("cd shop; " + fix + "true")
+	f.sh("cd shop; " + fix + "mkdir -p .overstory; printf '\\nmulch: {enabled: true}\\n' >>.overstory/config.yaml")
+	p.write("shop/.claude/skills/broken/SKILL.md", "It has no cases, so it locks nothing.")
 	p.pushAll()
 	u, before := p.asAdmin(), p.git("rev-parse", "main")
 	forge := func(prompt string, want swarm.RunStatus) swarm.Run {
@@ -113,7 +115,9 @@ func TestForgeOffersOnlySkillsThatPass(t *testing.T) {
 	equal(t, "the branch, after two that were not offered", p.git("rev-parse", "main"), before)
 
 	contains(t, forge("Forge sign, which says yours and checks grep yours signature.", swarm.RunSucceeded).Answer, "PASSED sign/one")
-	equal(t, "what landed", p.git("diff", "--name-only", before, "main"), ".claude/skills/sign/SKILL.md\n.claude/skills/sign/evals.yaml")
+	equal(t, "what landed", p.git("diff", "--name-only", before, "main"), ".claude/skills/sign/SKILL.md\n.claude/skills/sign/evals.yaml\n.mulch/expertise/skills.jsonl\n.mulch/mulch.config.yaml")
+	_, errs := u.exits(1, ov, "skill", "check", "--project", u.path("shop"))
+	contains(t, errs, ".claude/skills/broken/SKILL.md, line 1")
 	contains(t, u.ov("skill", "list"), "sign", "Signs.")
 	contains(t, u.ov("skill", "eval", "sign", "--runtime", "doer"), "PASSED sign/one")
 

@@ -72,10 +72,11 @@ func Read(plugin, folder string, read func(file string) ([]byte, error)) Skill {
 }
 
 // Cases returns those of the skill of that name, or of swarm.AllSkills, each with a prompt that names its skill.
+// No name is like swarm.AllSkills, except that even a skill with no cases must be free of problems.
 func Cases(skills []Skill, name string) ([]swarm.SkillCase, error) {
 	cases, found := []swarm.SkillCase{}, false
 	for _, s := range skills {
-		if s.Name != name && (name != swarm.AllSkills || !s.tested) {
+		if name != "" && s.Name != name && (name != swarm.AllSkills || !s.tested) {
 			continue
 		}
 		if found = true; len(s.Problems) > 0 {
@@ -87,7 +88,7 @@ func Cases(skills []Skill, name string) ([]swarm.SkillCase, error) {
 		}
 	}
 	switch {
-	case name == swarm.AllSkills:
+	case name == swarm.AllSkills, name == "":
 	case !found:
 		return nil, swarm.Errorf(swarm.NotFound, "there is no skill %.80q", name).WithHint("ov skill list shows them; a project's own are in %s", ProjectFolder)
 	case len(cases) == 0:

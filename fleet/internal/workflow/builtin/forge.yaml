@@ -4,7 +4,7 @@ steps:
     role: scout
     script: |
       # Read the cases of the skills that there are
-      ov skill check --json
+      ov skill check --json '*'
     schema: &cases {type: object, required: [cases]}
 
   retry:
@@ -48,6 +48,7 @@ steps:
 
       First do such a task by hand, and undo it, to learn what an agent here would get wrong. Then make the folder
       .claude/skills/NAME, with a name of small letters and hyphens that no skill has yet. Change nothing outside it.
+      If git ignores that folder, add its files with git add -f.
 
       SKILL.md there starts with a line of ---, a name: line, a description: line and another line of ---. An agent sees only the
       description until it chooses the skill, so say in it what the skill does and when to use it. Below, give the steps, the
@@ -80,7 +81,7 @@ steps:
     script: |
       # Read the new skill's cases
       name=$(cat "$OVERSTORY_INPUT/name") since="origin/$(cat "$OVERSTORY_INPUT/base")...HEAD"
-      if [ -n "$(git diff --name-only "$since" -- ":!.claude/skills/$name/")" ] ||
+      if [ -n "$(git diff --name-only "$since" -- ":!.claude/skills/$name/" ":!.mulch/expertise/")" ] ||
         [ -z "$(git diff --name-only --diff-filter=A "$since" -- ".claude/skills/$name/SKILL.md")" ]; then
         echo "$name is not offered: forge adds one new skill, and changes no other" >&2
         exit 1
