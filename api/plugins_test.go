@@ -103,7 +103,7 @@ func TestABrokenPluginOrSkillLeavesTheOthersWorking(t *testing.T) {
 		{`kit x; mv roles/auditor.yaml roles/builder.yaml`, "cannot change the built-in role builder"},
 		{`kit x; mkdir .claude-plugin; printf '{\n"name": x}' >.claude-plugin/plugin.json`, "plugin.json, line 2"},
 		{`kit x; touch ../outside; ln -s ../outside link`, `"link" is a link to "../outside"`},
-		{`kit x; ln -s skills link; git init -q; release v1.0`, `"link" is a link to "skills"`},
+		{`kit x; ln -s /skills link; git init -q; release v1.0`, `"link" is a link to "/skills"`},
 		{`kit x; truncate -s 33M big`, `"big", of 34603008 bytes, takes the plugin past the limit of 32 MiB`},
 		{`kit x; truncate -s 1M skills/greet/SKILL.md`, "skills/greet/SKILL.md is not a regular file of at most"},
 		{`kit x`, "both have the role auditor"},
@@ -118,8 +118,8 @@ func TestABrokenPluginOrSkillLeavesTheOthersWorking(t *testing.T) {
 		try(f.InstallPlugin(f.ctx, request)).refused(t, swarm.Invalid, "cannot have a file named")
 	}
 
-	out := f.plugin("install", f.newPlugin("other", `kit x; rm -r roles; mkdir hooks; echo {} >hooks/hooks.json; ln -s hello skills/greet/hi`)).ok(t)
-	contains(t, out, "hooks/hooks.json: a plugin's hooks")
+	out := f.plugin("install", f.newPlugin("other", `kit x; rm -r roles; mkdir hooks; echo {} >hooks/hooks.json; ln -s hello skills/greet/hi; ln -s skills link`)).ok(t)
+	contains(t, out, "hooks/hooks.json: a plugin's hooks", "link: it is a link to a folder")
 	installed := f.data("plugins", try(f.Plugins(f.ctx)).ok(t)[1].Digest)
 	equal(t, "the files", sh(t, installed, "find . -type l; ls; skills/greet/hi"), "skills\nworkflows\nx")
 
@@ -136,4 +136,17 @@ func TestABrokenPluginOrSkillLeavesTheOthersWorking(t *testing.T) {
 	f.plugin("update", "other").ok(t)
 	f.restart(func() {})
 	equal(t, "the skills, once it is mended", p.skillNames(), "bad good kit:greet other:greet")
+}
+
+func TestSkillsAsOtherToolsLayThemOut(t *testing.T) {
+	f := newFleet(t, "")
+	p := f.newProject("shop", "")
+	f.plugin("install", f.newPlugin("my skills.v2", "kit x")).ok(t)
+	p.push(kit + `kit x; mkdir -p .claude/skills/file; cd .claude/skills
+		ln -s ../../skills/greet linked; ln -s ../../../skills/greet/SKILL.md file/
+		ln -s nowhere dangling; ln -s circle circle; ln -s ../../../outside away; ln -s ../../lines flat; cd ../..`)
+	equal(t, "the skills", p.skillNames(), "file linked my-skills-v2:greet")
+	equal(t, "a linked one", try(p.Skills(p.ctx)).ok(t)[1].Description, "Greets people.")
+	p.push("git rm -rq .claude; mkdir -p .claude; ln -s ../skills .claude/skills")
+	equal(t, "those of a linked folder", p.skillNames(), "greet my-skills-v2:greet")
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -29,6 +30,9 @@ const (
 
 // selfStarting are the files by which Claude Code would start programs or change its settings unasked.
 var selfStarting = []string{"hooks/hooks.json", ".mcp.json", ".lsp.json", "monitors/monitors.json", "settings.json"}
+
+// notInName is what a source may be called, and a plugin may not.
+var notInName = regexp.MustCompile(`[^\w-]+`)
 
 // A Bundle is the files of a plugin as the fleet keeps them: regular ones, with a manifest of the fleet's writing.
 type Bundle struct {
@@ -60,13 +64,20 @@ func (b *bulk) add(name string, size int64) error {
 
 // NewBundle checks the files that were read from a source.
 func NewBundle(from swarm.PluginSource, files []swarm.PluginFile) (*Bundle, error) {
-	all := map[string]swarm.PluginFile{}
+	all, folders := map[string]swarm.PluginFile{}, map[string]bool{}
 	for _, f := range files {
 		all[f.Path] = f
+		for folder := path.Dir(f.Path); !folders[folder] && len(f.Path) <= maxPath; folder = path.Dir(folder) {
+			folders[folder] = true
+		}
 	}
 	b := &Bundle{LeftOut: []string{}, files: map[string]swarm.PluginFile{}}
 	var kept bulk
 	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if leadsToFolder(all[name], folders) {
+			b.leaveOut(name, "it is a link to a folder")
+			continue
+		}
 		f, err := follow(all[name], all)
 		if err := cmp.Or(checkPath(name, all), err, kept.add(name, int64(len(f.Data)))); err != nil {
 			return nil, err
@@ -81,6 +92,11 @@ func NewBundle(from swarm.PluginSource, files []swarm.PluginFile) (*Bundle, erro
 		}
 	}
 	return b, b.settleManifest(from)
+}
+
+// leadsToFolder finds the links by which a repository offers its skills to several CLIs.
+func leadsToFolder(f swarm.PluginFile, folders map[string]bool) bool {
+	return f.Kind == swarm.FileLink && !path.IsAbs(string(f.Data)) && folders[path.Join(path.Dir(f.Path), string(f.Data))]
 }
 
 // follow gives a link the contents of its target, so that no link reaches the fleet's disk.
@@ -122,9 +138,10 @@ func (b *Bundle) settleManifest(from swarm.PluginSource) (err error) {
 			return err
 		}
 	}
-	m.Name = cmp.Or(m.Name, strings.TrimSuffix(path.Base(path.Join(strings.ReplaceAll(from.Source, ":", "/"), from.Path)), ".git"))
-	if err := swarm.CheckName("plugin name", m.Name); err != nil {
-		return fmt.Errorf("%w, as the name in %s", err, skill.ManifestFile)
+	source := strings.TrimSuffix(path.Base(path.Join(strings.ReplaceAll(from.Source, ":", "/"), from.Path)), ".git")
+	m.Name = cmp.Or(m.Name, strings.Trim(notInName.ReplaceAllString(source, "-"), "-"))
+	if e, ok := errors.AsType[*swarm.Error](swarm.CheckName("plugin name", m.Name)); ok {
+		return swarm.Errorf(e.Code, "%s", e.Message).WithHint("%s, as the name in %s", e.Hint, skill.ManifestFile)
 	}
 	if _, single := b.files[skill.File]; single && len(m.Skills) == 0 {
 		m.Skills = []string{"./"}

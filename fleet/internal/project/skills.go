@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/role"
 	"github.com/overstory-swarm/overstory/fleet/internal/skill"
@@ -29,26 +30,20 @@ func (p *Project) Skills(ctx context.Context, view View) ([]swarm.Skill, error) 
 	if err != nil {
 		return nil, err
 	}
-	entries, err := p.repo.Files(ctx, commit, skill.ProjectFolder)
+	folders, ids, err := p.skillFiles(ctx, commit)
 	if err != nil {
 		return nil, err
 	}
-	var folders, ids []string
-	for _, file := range slices.Sorted(maps.Keys(entries)) {
-		if folder := path.Dir(file); path.Base(file) == skill.File && path.Dir(folder) == skill.ProjectFolder && len(folders) < skill.MaxSkills {
-			folders, ids = append(folders, folder), append(ids, entries[file].ID, entries[path.Join(folder, skill.CasesFile)].ID)
-		}
-	}
-	blobs, err := p.repo.Blobs(ctx, slices.DeleteFunc(ids, func(id string) bool { return id == "" }), skill.MaxFile, maxSkillBytes)
+	blobs, err := p.repo.Blobs(ctx, slices.Sorted(maps.Values(ids)), skill.MaxFile, maxSkillBytes)
 	if err != nil {
 		return nil, err
 	}
 	read := func(file string) ([]byte, error) {
-		entry, ok := entries[file]
+		id, ok := ids[file]
 		if !ok {
 			return nil, fs.ErrNotExist
 		}
-		if blob := blobs[entry.ID]; entry.Regular() && int64(len(blob.Data)) == blob.Size {
+		if blob := blobs[id]; int64(len(blob.Data)) == blob.Size {
 			return []byte(blob.Data), nil
 		}
 		return nil, skill.NotSmallFile(file)
@@ -58,4 +53,26 @@ func (p *Project) Skills(ctx context.Context, view View) ([]swarm.Skill, error) 
 		all = append(all, skill.Read("", folder, read).Skill)
 	}
 	return append(all, view.Plugins.Skills...), nil
+}
+
+// skillFiles returns the folders of a commit's skills, and the ids of the files in them that are parsed.
+// It follows links as a worktree would, since tools that install a skill for several CLIs make them.
+func (p *Project) skillFiles(ctx context.Context, commit string) (folders []string, ids map[string]string, err error) {
+	top, err := p.repo.Follow(ctx, commit, "tree", skill.ProjectFolder)
+	if err != nil || len(top) == 0 {
+		return nil, nil, err
+	}
+	entries, err := p.repo.Files(ctx, top[skill.ProjectFolder])
+	if err != nil {
+		return nil, nil, err
+	}
+	var files []string
+	for _, file := range slices.Sorted(maps.Keys(entries)) {
+		name, rest, _ := strings.Cut(file, "/")
+		if folder := path.Join(skill.ProjectFolder, name); (rest == skill.File || (rest == "" && entries[file].Link())) && len(folders) < skill.MaxSkills {
+			folders, files = append(folders, folder), append(files, path.Join(folder, skill.File), path.Join(folder, skill.CasesFile))
+		}
+	}
+	ids, err = p.repo.Follow(ctx, commit, "blob", files...)
+	return slices.DeleteFunc(folders, func(folder string) bool { return ids[path.Join(folder, skill.File)] == "" }), ids, err
 }

@@ -3,6 +3,8 @@ package repo
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -20,6 +22,30 @@ func (r *Repo) Files(ctx context.Context, commit string, folders ...string) (map
 		}
 	}
 	return files, err
+}
+
+// Follow returns by path the ids of those paths of a commit that lead to a "blob" or
+// a "tree", as kind says, through any symbolic links that stay within the commit.
+func (r *Repo) Follow(ctx context.Context, commit, kind string, paths ...string) (map[string]string, error) {
+	paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return strings.Contains(path, "\n") })
+	var names strings.Builder
+	for _, path := range paths {
+		names.WriteString(commit + ":" + path + "\n")
+	}
+	out, err := r.git(ctx, "cat-file", "--batch-check=%(objecttype) %(objectname)", "--follow-symlinks").input(names.String()).output()
+	ids := map[string]string{}
+	for _, path := range paths {
+		var line string
+		line, out, _ = strings.Cut(out, "\n")
+		switch what, value, _ := strings.Cut(line, " "); what {
+		case kind:
+			ids[path] = value
+		case "symlink", "dangling", "loop", "notdir": // the length of a path that comes next
+			size, _ := strconv.Atoi(value)
+			out = out[min(size+1, len(out)):]
+		}
+	}
+	return ids, err
 }
 
 // A Blob is the content of a file.
