@@ -98,8 +98,10 @@ func TestTheBotHasTheSwarmsConversation(t *testing.T) {
 	reader.gets("telegram:2 may not")
 
 	first, second := p.newBarrier(), p.newBarrier()
+	try(p.Controls().Impose(p.ctx, swarm.Pause, swarm.RestraintRequest{})).ok(t)
 	ann.write(first.String() + "; echo step$((1+1)); " + second.String())
-	ann.gets("Working…")
+	ann.gets("Working…", "is paused")
+	try(p.Controls().Lift(p.ctx, swarm.Pause)).ok(t)
 	first.reached().release()
 	ann.choose("Stop", "step2")
 	ann.gets("interrupted by telegram:1")
@@ -182,6 +184,19 @@ func TestTheBotsButtonsAnswerWhatNeedsAPerson(t *testing.T) {
 	equal(t, "the admin's seven cards and a diff", len(admin.chat()), 8)
 	admin.keptTheRules()
 	equal(t, "another swarm's admin's messages", len(outsider.chat()), 0)
+}
+
+func TestTheBotCancelsAMergeAndResumesItsRun(t *testing.T) {
+	f, phones := newBotFleet(t, "role: run, swarms: [shop]")
+	ann, p := phones[0], f.newProject("shop", "")
+	held := p.startRun("echo '# note' >>.overstory/config.yaml")
+	ann.choose("Cancel the merge")
+	ann.gets("a held merge", "✓ Cancelled")
+	contains(t, try(p.Merge(p.ctx, p.ended(held, swarm.RunFailed).MergeID, 0)).ok(t).Reason, "cancelled by telegram:1")
+
+	ann.choose("Resume")
+	ann.gets("a failed run", "✓ Resumed")
+	equal(t, "who resumed it", all(t, p.Runs(p.ctx, swarm.RunQuery{ResumedFrom: held.ID}))[0].StartedBy, "telegram:1")
 }
 
 // serveApart has the built ov serve the fleet, which must be stopped, until kill.

@@ -37,6 +37,8 @@ func pin(n swarm.Need) string {
 		agreed = append(agreed, n.Since.UnixNano())
 	case swarm.NeedRule:
 		agreed = append(agreed, n.Title)
+	case swarm.NeedSchedule: // its id is new at each time, which may be each minute of the night
+		agreed = []any{n.SwarmID, n.Kind, n.Title, n.Detail}
 	}
 	return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendln(nil, agreed...)))
 }

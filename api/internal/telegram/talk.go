@@ -136,6 +136,9 @@ func (p *person) nextProgress(ctx context.Context) (*write, error) {
 			continue
 		}
 		text := p.heading(t) + "Working…" + p.stepsOf(ctx, t)
+		if info, err := p.fleet.Swarm(t.Swarm).Get(ctx); err == nil && info.Paused.InForce() {
+			text += "\nThe swarm is paused, so no turn starts until ov unpause."
+		}
 		in := plain(text)
 		in.Markup.Rows = [][]button{{{"Stop", stopData}}}
 		switch {

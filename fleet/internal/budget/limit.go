@@ -27,7 +27,7 @@ var wording = map[Scope]struct{ name, raise string }{
 	OfSwarm: {reasons.SwarmBudget, "raise budget.daily%s in the swarm's config, or wait until 00:00 UTC"},
 	OfFleet: {reasons.FleetBudget, "raise budget.daily%s in fleet.yaml, or wait until 00:00 UTC"},
 
-	OfMessage: {"the message's budget", "ask again with a higher budget%s, which is --max-budget-usd in ov chat"},
+	OfMessage: {"the message's budget", "ask again with a higher budget%s, which is --max-budget-usd in ov chat and /budget on Telegram"},
 }
 
 // A Limit is a budget, and the account that it bounds.

@@ -22,6 +22,13 @@ func allowanceOf(by swarm.Caller, req swarm.ChatRequest) allowance {
 	return allowance{by.Name + "/" + cmp.Or(req.BudgetID, newID("budget")), *req.BudgetUSD}
 }
 
+// holdTo has a new run spend from an allowance, and show no budget beyond that.
+func (r *run) holdTo(given allowance) {
+	if r.Allowance = given; given.ID != "" {
+		r.Budget.USD, r.Budget.DefaultUSD = lower(r.Budget.USD, r.Before.PricedUSD+given.USD), false
+	}
+}
+
 // limitsOfAllowance returns the one that an agent's spending counts against, if any.
 func (s *Supervisor) limitsOfAllowance(a agent, r run) []budget.Limit {
 	given := r.Allowance

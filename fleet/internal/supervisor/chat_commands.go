@@ -112,7 +112,7 @@ func (s *Supervisor) obey(ctx context.Context, line commandLine) (_ swarm.ChatMe
 	switch {
 	case i < 0:
 		return swarm.ChatMessage{}, swarm.Errorf(swarm.Invalid, "there is no command /%.80s", line.name).
-			WithHint("/help lists them; to say that to the agent, put a space before it")
+			WithHint("/help lists them; to say that to the agent, put a word before it")
 	case all[i].Argument == "" && line.argument != "":
 		return swarm.ChatMessage{}, swarm.Errorf(swarm.Invalid, "/%s takes nothing after it", all[i].Name).WithHint("give it on a line of its own")
 	}

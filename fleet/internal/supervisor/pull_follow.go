@@ -174,7 +174,7 @@ func (s *Supervisor) startRound(last run, feedback []forge.Feedback) error {
 	if err := s.opts.Disk.Admit(); err != nil {
 		return err
 	}
-	r, err := s.planResume(last, swarm.ResumeRequest{Message: clip(message, int(s.opts.Limits.MailBody))})
+	r, err := s.planResume(last, swarm.ResumeRequest{Message: clip(message, int(s.opts.Limits.MailBody))}, last.Allowance)
 	if err != nil {
 		return err
 	}

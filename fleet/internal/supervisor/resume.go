@@ -34,10 +34,9 @@ func (s *Supervisor) ResumeRun(ctx context.Context, by swarm.Caller, id string, 
 		if err := cmp.Or(old.permit(by), permitBudget(by, req.BudgetRequest, s.config().Budget.Run)); err != nil {
 			return err
 		}
-		if r, err = s.planResume(old, req); err != nil {
+		if r, err = s.planResume(old, req, s.agents.rows[by.AgentID].Allowance); err != nil {
 			return err
 		}
-		r.Allowance = s.agents.rows[by.AgentID].Allowance
 		r.StartedBy, r.Receipt, r.Bounds = by.Name, receiptOf(by, r.ID), cmp.Or(boundsOf(by), r.Bounds)
 		return s.putRun("run.queued", by.Name, r)
 	}); err != nil {
@@ -47,13 +46,14 @@ func (s *Supervisor) ResumeRun(ctx context.Context, by swarm.Caller, id string, 
 }
 
 // planResume returns the run to record in order to resume old.
-func (s *Supervisor) planResume(old run, req swarm.ResumeRequest) (r run, err error) {
+func (s *Supervisor) planResume(old run, req swarm.ResumeRequest, given allowance) (r run, err error) {
 	if err := cmp.Or(s.checkResumable(old, req), s.admit()); err != nil {
 		return r, err
 	}
 	if r, err = s.sequel(old, req); err != nil {
 		return r, err
 	}
+	r.holdTo(given)
 	first := r.root()
 	if !s.inSteps(r) {
 		first = s.heir(r, s.agents.rows[old.rootID()])

@@ -90,7 +90,7 @@ func (s *Supervisor) openRun(by swarm.Caller, h hiring, req swarm.RunRequest) (r
 			return r, err
 		}
 	}
-	r.Allowance = cmp.Or(h.Allowance, s.agents.rows[h.ParentID].Allowance)
+	r.holdTo(cmp.Or(h.Allowance, s.agents.rows[h.ParentID].Allowance))
 	r.Questions, r.QuestionTimeout = questionTerms(cfg.Agents, req)
 	if r.Deliver == swarm.DeliverPullRequest {
 		if _, err := s.forge(); err != nil {
