@@ -111,6 +111,43 @@ func TestTasksThatFailStayOpenAndStopThePicking(t *testing.T) {
 	equal(t, "runs", len(all(t, p.Runs(p.ctx, swarm.RunQuery{}))), 4)
 }
 
+func TestFailuresAreCountedInTheOrderOfPicking(t *testing.T) {
+	p, id := newFleet(t, "").seeded("", `task good 'touch good'; task idle true --priority 4`)
+	try(p.StartTask(p.ctx, id["idle"])).ok(t)
+	p.claim("failed", 1)
+	try(p.StartTask(p.ctx, id["good"])).ok(t)
+	p.claim("closed", 1)
+	try(p.StartTask(p.ctx, id["idle"])).ok(t) // the older claim, and the newer failure
+	p.claim("failed", 2)
+	p.configure(fmt.Sprintf(picking, `, "maxFailures": 1`))
+	p.need("the last 1 failed")
+}
+
+func TestAChangeToATaskThatDoesNotLandNeedsAPerson(t *testing.T) {
+	p, _ := newFleet(t, "").seeded(gate("test -e mended"), `task first true; task second true`)
+	made := try(p.CreateTask(p.ctx, swarm.TaskRequest{Title: ": third"})).ok(t)
+	contains(t, p.need(made.ID).Detail, "ov merge retry "+made.MergeID)
+	p.push("touch mended")
+	made.MergeID = try(p.RetryMerge(p.ctx, made.MergeID)).ok(t).ID
+	p.changeLands(made)
+	p.awaitOverview(func(o swarm.Overview) bool { return len(o.Needs) == 0 })
+	var titles string
+	for _, task := range all(t, p.Tasks(p.ctx, swarm.TaskQuery{})) {
+		titles += task.Title
+	}
+	equal(t, "the oldest first", titles, ": first: second: third")
+}
+
+func TestATaskThatAnAgentRewordsIsProposed(t *testing.T) {
+	p, id := newFleet(t, "").seeded("", `task other true
+		task own "ov task update $other --description 'touch wrong'; ov task update \$OVERSTORY_TASK_ID --description Noted"`)
+	try(p.StartAgent(p.ctx, swarm.AgentRequest{Task: id["own"], Name: "own"})).ok(t)
+	p.agentEnded("own", swarm.AgentCompleted)
+	equal(t, "another", try(p.Task(p.ctx, id["other"])).ok(t).Hold, "it has the label proposed")
+	own := try(p.Task(p.ctx, id["own"])).ok(t)
+	equal(t, "its own", fmt.Sprint(own.Description, own.Labels), "Noted[]")
+}
+
 func TestTheDailyBudgetStopsThePicking(t *testing.T) {
 	f, _ := newMeteredFleet(t, "")
 	p, id := f.seeded("budget: {dailyUsd: 1}", fmt.Sprintf("task dear \"$(cat <<'END'\n%s; touch dear\nEND\n)\" --priority 0; task next 'touch next'", ask("dear")))
@@ -131,6 +168,8 @@ func TestSlingReadsATaskThatIsClosedOnceMerged(t *testing.T) {
 	contains(t, agent.Answer, "does not set a task's status", "does not change the labels", "ov task create")
 	equal(t, "before its merge", try(p.Task(p.ctx, id["one"])).ok(t).Claim.Status, swarm.ClaimWorking)
 	equal(t, "empty with none", empty(), true)
+	try(p.StartAgent(p.ctx, swarm.AgentRequest{Task: id["one"], Name: "rival"})).ok(t)
+	p.agentEnded("rival", swarm.AgentCompleted)
 
 	try(p.QueueMerge(p.ctx, swarm.MergeRequest{Branch: agent.Branch})).ok(t)
 	equal(t, "the task", p.seed(p.claim("closed", 1).Task).Get("status").Str, "closed")

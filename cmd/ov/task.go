@@ -54,10 +54,14 @@ func priorityOf(t swarm.TrackedTask) string {
 
 // stateOf says where a task stands with the swarm.
 func stateOf(t swarm.TrackedTask) string {
-	if t.Claim != nil {
-		return string(t.Claim.Status) + " (" + cmp.Or(t.Claim.RunID, t.Claim.Agent) + ")"
+	if t.Claim == nil {
+		return cmp.Or(t.Hold, "ready")
 	}
-	return cmp.Or(t.Hold, "ready")
+	state := string(t.Claim.Status)
+	if t.Claim.Status == swarm.ClaimClosed && t.Status != swarm.TrackedClosed {
+		state = "reopened"
+	}
+	return state + " (" + cmp.Or(t.Claim.RunID, t.Claim.Agent) + ")"
 }
 
 // onTask makes a command that ends by showing one task.

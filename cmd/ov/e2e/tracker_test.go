@@ -62,11 +62,14 @@ func TestIssuesOnGiteaArePickedLandedAndClosed(t *testing.T) {
 	}
 	gitea.OpenIssue(t, gitea.Stranger, ": From a stranger", "touch wrong", "overstory")
 	gitea.OpenIssue(t, gitea.Writer, ": For people", "touch wrong", "bug")
-	gitea.OpenIssue(t, gitea.Writer, ": Greet", "echo hello >greeting\r\nov task create ': Found' --description 'Ask @someone.'", "overstory")
+	gitea.OpenIssue(t, gitea.Writer, ": Greet", "echo hello >greeting\r\n(ov task list; ov task show 1) >seen 2>&1\r\nov task create ': Found' --description 'Ask @someone.'", "overstory")
 
 	deliverBy(swarm.DeliverMerge)
 	claim := p.claim("#3", "task.closed")
 	equal(t, "the work", (&hosted{project: p}).file(claim.Commit, "greeting"), "hello")
+	seen := (&hosted{project: p}).file(claim.Commit, "seen")
+	contains(t, seen, ": Greet", "only a person can give it")
+	equal(t, "an agent saw a stranger's words", strings.Contains(seen, "From a stranger"), false)
 	equal(t, "the issue", state(3), "closed")
 	contains(t, strings.Join(gitea.IssueComments(t, 3), ""), claim.Commit)
 	contains(t, p.operator().ov("task", "list"), "its author may not write", "it has the label proposed")

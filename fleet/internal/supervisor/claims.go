@@ -21,7 +21,7 @@ type claim struct {
 	swarm.Claim
 	Born    uint64 `json:"born"`
 	AgentID string `json:"agentId,omitempty"`
-	Since   uint64 `json:"since,omitempty"`   // the birth of the run or agent that holds it
+	Since   uint64 `json:"since,omitempty"`   // the birth of the run, agent or merge by which it is held
 	MergeID string `json:"mergeId,omitempty"` // that closes the task
 
 	Receipt *receipt `json:"receipt,omitempty"` // of the task's creation
@@ -34,6 +34,12 @@ func (l *ledger) claimOf(task string) claim {
 	c := l.claimed.rows[task]
 	c.Task = task
 	return c
+}
+
+func (l *ledger) indexClaim(c claim) {
+	if l.indexReceipt(c.Receipt); c.Status == swarm.ClaimClosed {
+		l.lastClosed = max(l.lastClosed, c.Since)
+	}
 }
 
 func (l *ledger) putClaim(event string, c claim) error {
@@ -68,7 +74,8 @@ func (s *Supervisor) atWork(c claim) bool {
 	return ok && s.active(a)
 }
 
-// bindClaims gives each task's claim to the newest run or agent that is for it.
+// bindClaims gives each task's claim to the newest run or agent that is for it, or
+// back to an earlier agent whose branch someone has queued after all.
 func (s *Supervisor) bindClaims() error {
 	bind := func(a agent, born uint64) error {
 		c := s.claimOf(a.Task)
@@ -88,6 +95,12 @@ func (s *Supervisor) bindClaims() error {
 	for _, e := range s.agents.live {
 		if a := s.agents.rows[e.id]; a.Claims && a.ID != s.runs.rows[a.RunID].rootID() {
 			err = cmp.Or(err, bind(a, a.Born))
+		}
+	}
+	for _, m := range s.merges.liveRows() {
+		a := s.authorOf(m.Branch)
+		if c := s.claimOf(a.Task); a.Claims && c.AgentID != a.ID && m.Into == a.Base && (c.Status == swarm.ClaimWorking || c.Status == swarm.ClaimFailed) {
+			err = cmp.Or(err, bind(a, m.Born))
 		}
 	}
 	return err

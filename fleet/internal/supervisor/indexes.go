@@ -32,6 +32,9 @@ type indexes struct {
 	mergesOf map[string]index // by run
 	byRoute  map[route]index
 
+	lostChanges index  // the merges that failed to change a task
+	lastClosed  uint64 // the Since of the newest claim that is closed
+
 	unread    map[string]index // by mailbox
 	threads   map[string]index
 	outbox    index             // the mail that has yet to reach another swarm
@@ -101,6 +104,10 @@ func (l *ledger) indexMerge(m queueEntry) {
 	}
 	way := route{m.Branch, m.Into}
 	l.byRoute[way] = l.byRoute[way].with(m.ID, m.Born, true)
+	// The claim tells of a closing that fails.
+	if m.changesTask() && m.Status == swarm.MergeFailed && m.Cancelled == "" && m.QueuedBy != swarm.Fleet {
+		l.lostChanges = l.lostChanges.with(m.ID, m.Born, true)
+	}
 }
 
 func (l *ledger) indexMail(m mail) {
@@ -152,7 +159,7 @@ func (l *ledger) reindex() {
 		l.indexReceipt(g.Receipt)
 	}
 	for _, c := range l.claimed.rows {
-		l.indexReceipt(c.Receipt)
+		l.indexClaim(c)
 	}
 	for _, spec := range l.specs {
 		l.indexReceipt(spec.Receipt)

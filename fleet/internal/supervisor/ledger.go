@@ -145,7 +145,7 @@ func (l *ledger) apply(e entry) {
 		l.applyStep(*e.Step)
 	case e.Claim != nil:
 		l.claimed.set(*e.Claim)
-		l.indexReceipt(e.Claim.Receipt)
+		l.indexClaim(*e.Claim)
 	case e.Mark != nil:
 		l.marks[e.Mark.Name] = *e.Mark
 	case e.Dismissal != nil:

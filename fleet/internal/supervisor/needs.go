@@ -33,6 +33,7 @@ var needFinders = []func(*Supervisor) []swarm.Need{
 	(*Supervisor).ruleNeeds,
 	(*Supervisor).scheduleNeeds,
 	(*Supervisor).claimNeeds,
+	(*Supervisor).changeNeeds,
 	(*Supervisor).pickerNeeds,
 }
 

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -100,26 +101,24 @@ func (s *Supervisor) room() int {
 
 // streakNeed reports whether so many tasks have failed in a row that the cause is likely not theirs.
 func (s *Supervisor) streakNeed() (n swarm.Need, halted bool) {
-	failed, most := 0, s.config().Tracker.MaxFailures
-	for _, e := range slices.Backward(s.claimed.all) {
-		c := s.claimed.rows[e.id]
-		if c.Status == "" || s.atWork(c) {
-			continue
-		}
-		if c.Status != swarm.ClaimFailed {
-			break
-		}
-		if failed++; failed == 1 {
-			n = swarm.Need{
-				ID: fmt.Sprint("tasks-failed-", c.Since), Kind: swarm.NeedTask, Title: fmt.Sprintf("No more tasks are picked, as the last %d failed", most), Dismissible: true,
-				Detail: "Picking goes on once one of them lands or is closed, or this is dismissed. " + c.Task + ": " + c.Reason, Since: c.UpdatedAt,
-			}
-		}
-		if failed == most {
-			return n, true
+	var failed []claim
+	sound := s.lastClosed // when the last task that did not fail was claimed
+	for _, c := range s.claimed.liveRows() {
+		if c.Status == swarm.ClaimFailed {
+			failed = append(failed, c)
+		} else if !s.atWork(c) {
+			sound = max(sound, c.Since)
 		}
 	}
-	return n, false
+	most := s.config().Tracker.MaxFailures
+	if failed = slices.DeleteFunc(failed, func(c claim) bool { return c.Since < sound }); len(failed) < most {
+		return n, false
+	}
+	c := slices.MaxFunc(failed, func(a, b claim) int { return cmp.Compare(a.Since, b.Since) })
+	return swarm.Need{
+		ID: fmt.Sprint("tasks-failed-", c.Since), Kind: swarm.NeedTask, Title: fmt.Sprintf("No more tasks are picked, as the last %d failed", most), Dismissible: true,
+		Detail: "Picking goes on once one of them lands or is closed, or this is dismissed. " + c.Task + ": " + c.Reason, Since: c.UpdatedAt,
+	}, true
 }
 
 // lookAtTasks lists the tracker's tasks, and takes note of what it finds.

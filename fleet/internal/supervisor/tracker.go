@@ -53,7 +53,7 @@ func (s *Supervisor) withTracker(ctx context.Context, by swarm.Caller, use func(
 			if err != nil {
 				return err
 			}
-			return use(ctx, tracker.Issues{Forge: f, Label: cfg.Wanted()})
+			return use(ctx, tracker.Issues{Forge: f, Label: cfg.Wanted(), ForAgent: by.AgentID != ""})
 		}
 		files, err := host.files(ctx)
 		if err != nil {
@@ -180,6 +180,15 @@ func (s *Supervisor) ChangeTask(ctx context.Context, by swarm.Caller, id string,
 		c.Description = new(s.taskText(by, *c.Description))
 	}
 	return s.writeTask(ctx, by, "task.changed", func(ctx context.Context, tasks tracker.Tracker) (swarm.TrackedTask, error) {
+		if by.AgentID != "" && (c.Title != nil || c.Description != nil) {
+			t, err := tasks.Show(ctx, id)
+			if err := cmp.Or(err, s.read(func() error { t = s.viewTask(t); return nil })); err != nil {
+				return t, err
+			}
+			if t.Claim == nil { // its words would be picked as a person's
+				c.AddLabels = append(slices.Clip(c.AddLabels), swarm.ProposedLabel)
+			}
+		}
 		return tasks.Update(ctx, id, c)
 	})
 }

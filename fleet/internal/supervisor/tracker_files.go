@@ -53,6 +53,22 @@ func (all taskChanges) to(task string) swarm.Merge {
 	return swarm.Merge{}
 }
 
+// changeNeeds are the changes to tasks that were accepted and then failed to land, which nobody waits to hear.
+func (s *Supervisor) changeNeeds() (needs []swarm.Need) {
+	for _, m := range s.merges.of(s.lostChanges) {
+		carried := slices.ContainsFunc(s.merges.of(s.byRoute[route{m.Branch, m.Into}]), func(next queueEntry) bool {
+			return next.Born > m.Born && (next.Head == m.Head || next.CreatedAt.Before(m.EndedAt)) // a retry, or built on it
+		})
+		if !carried && time.Since(m.EndedAt) <= dismissedFor {
+			needs = append(needs, swarm.Need{
+				ID: "task-" + m.ID, Kind: swarm.NeedTask, Title: fmt.Sprintf("%q has not landed", m.Title), Dismissible: true, Since: m.EndedAt,
+				Detail: "Once the cause is mended, ov merge retry " + m.ID + " lands it. It failed: " + m.Reason,
+			})
+		}
+	}
+	return needs
+}
+
 // A taskHost is a supervisor as the files of a tracker see it, in one call.
 type taskHost struct {
 	s       *Supervisor

@@ -15,6 +15,9 @@ import (
 type Issues struct {
 	Forge forge.Issues
 	Label string
+
+	// ForAgent keeps back what strangers wrote. It reaches an agent only as a prompt that a person gives.
+	ForAgent bool
 }
 
 var _ Tracker = Issues{}
@@ -26,6 +29,9 @@ func (f Issues) List(ctx context.Context) (tasks []swarm.TrackedTask, err error)
 	issues, err := f.Forge.Issues(ctx, f.Label)
 	slices.SortFunc(issues, func(a, b forge.Issue) int { return cmp.Compare(a.Number, b.Number) })
 	for _, issue := range issues {
+		if f.ForAgent && !issue.ByWriter {
+			issue.Title, issue.Body = "", ""
+		}
 		tasks = append(tasks, taskOf(issue))
 	}
 	return tasks, err
@@ -45,6 +51,10 @@ func (f Issues) find(ctx context.Context, id string) (forge.Issue, error) {
 	issue, err := f.Forge.Issue(ctx, int(number))
 	if err == nil && (issue.Pull || !taskOf(issue).HasLabel(f.Label)) {
 		return forge.Issue{}, swarm.Errorf(swarm.NotFound, "#%d is not an issue with the label %s", number, f.Label).WithHint("give it that label on the forge")
+	}
+	if err == nil && f.ForAgent && !issue.ByWriter {
+		return forge.Issue{}, swarm.Errorf(swarm.Forbidden, "the author of #%d may not write to the repository, so only a person can give it to an agent", number).
+			WithHint("if it is your task, your prompt has its text")
 	}
 	return issue, err
 }

@@ -3,6 +3,7 @@ package tracker
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/overstory-swarm/overstory/fleet/swarm"
@@ -27,6 +28,7 @@ var seeds = Program{
 	read: func(output string) ([]record, error) {
 		var reply struct{ Issues []record }
 		err := json.Unmarshal([]byte(output), &reply)
+		slices.Reverse(reply.Issues) // sd can only put the newest first
 		return reply.Issues, err
 	},
 }
