@@ -24,10 +24,9 @@ const (
 // everyone says, and the reply to each message in turn, while the person types on.
 type sitting struct {
 	*app
-	swarm    *client.Swarm
-	editor   *editor
-	commands []swarm.ChatCommand
-	tasks    sync.WaitGroup
+	swarm  *client.Swarm
+	editor *editor
+	tasks  sync.WaitGroup
 
 	known   map[string]bool     // the messages that are on the screen, by id
 	waiting []swarm.ChatMessage // those with no reply yet, of which the first is being followed
@@ -50,8 +49,8 @@ func (a *app) converse(ctx context.Context, s *client.Swarm, budgetUSD *float64)
 		return err
 	}
 	commands, err := collect(s.ChatCommands(ctx), 0)
-	if err != nil {
-		return err
+	if err != nil { // as for a broken configuration, which is a reason to talk
+		a.advise("Tab will complete no commands: %v", err)
 	}
 	e, err := openEditor(idlePrompt, append(each(commands, func(c swarm.ChatCommand) string { return "/" + c.Name }), "/quit"))
 	if err != nil {
@@ -62,7 +61,7 @@ func (a *app) converse(ctx context.Context, s *client.Swarm, budgetUSD *float64)
 	above := *a // prints above the line that is being typed
 	above.out = &terminal{w: e}
 	above.log = above.out
-	st := &sitting{app: &above, swarm: s, editor: e, commands: commands, known: map[string]bool{}, replies: make(chan followed, 1), terms: swarm.ChatRequest{BudgetUSD: budgetUSD, BudgetID: rand.Text()}}
+	st := &sitting{app: &above, swarm: s, editor: e, known: map[string]bool{}, replies: make(chan followed, 1), terms: swarm.ChatRequest{BudgetUSD: budgetUSD, BudgetID: rand.Text()}}
 	ctx, cancel := context.WithCancel(ctx)
 	defer st.tasks.Wait()
 	defer cancel()
@@ -119,7 +118,7 @@ func (st *sitting) run(ctx context.Context, after uint64) (err error) {
 	for resized := resizes(ctx); err == nil; {
 		select {
 		case line := <-st.editor.typed:
-			switch strings.TrimSpace(line) {
+			switch strings.ToLower(strings.TrimSpace(line)) {
 			case "/quit", "/exit":
 				return nil
 			case ctrlC:

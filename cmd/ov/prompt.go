@@ -40,7 +40,11 @@ func (p *prompt) read() (string, error) {
 		return "", swarm.Errorf(swarm.Invalid, "there is no prompt").WithHint("give one with --prompt, with --spec FILE, or on standard input")
 	}
 	text, err := readText(cmp.Or(p.file, "-"))
-	if err != nil {
+	switch {
+	case err == nil:
+	case cmp.Or(p.file, "-") == "-": // also for commands that have no --spec
+		return "", swarm.Errorf(swarm.Invalid, "cannot read standard input: %v", err)
+	default:
 		return "", swarm.Errorf(swarm.Invalid, "cannot read the prompt: %v", err).WithHint("check --spec")
 	}
 	// sh would take a carriage return for a part of the command.

@@ -77,6 +77,13 @@ func TestChatAtATerminal(t *testing.T) {
 	chat.press("\x04")
 	chat.ends(0)
 	contains(t, chat.printed(), "\x1b[?2004l")
+
+	p.sh(`git clone -q "$1" broken; cd broken; mkdir -p .overstory; echo 'a: [' >.overstory/config.yaml
+		git add -A; git -c user.name=Ann -c user.email=ann@example.com commit -qm Break; git push -q`, p.remote)
+	chat = p.atTerminal("chat")
+	chat.await(`(?s)(not valid YAML.*> )$`)
+	chat.press("/Quit\r")
+	chat.ends(0)
 }
 
 func TestChatWithClaude(t *testing.T) {

@@ -246,10 +246,14 @@ func TestPullRequestsOnGitea(t *testing.T) {
 		fail := func(run swarm.Run, text string) {
 			gitea.Writer.Call(t, "POST", giteatest.API+"/statuses/"+run.Commit, giteatest.Object{"context": "lint", "state": "failure", "description": text}, nil)
 		}
-		run := h.ended(try(h.StartRun(h.ctx, author("checked"))).ok(t), swarm.RunSucceeded)
+		config := try(h.Get(h.ctx)).ok(t).Config
+		try(h.Put(h.ctx, swarm.Request{Repo: h.remote, Config: append([]byte(`{"deliver": "pull-request",`), config[1:]...)})).ok(t)
+		said := try(h.Say(h.ctx, swarm.ChatRequest{Text: "/solo " + author("checked").Prompt, BudgetUSD: new(0.5)})).ok(t)
+		run := h.ended(swarm.Run{ID: said.RunID}, swarm.RunSucceeded)
 		fail(run, "The line is too short.")
 		round, resumed := h.firstRound(run)
 		equal(t, "the checks", round.Checks, []string{"lint"})
+		equal(t, "the round's budget, which is still the message's", resumed.Budget.USD, 0.5)
 		contains(t, h.file(run.Pull.Branch, "checked.heard"), "lint", "The line is too short.")
 
 		fail(resumed, "It still is.")
