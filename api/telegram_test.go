@@ -199,6 +199,20 @@ func TestTheBotCancelsAMergeAndResumesItsRun(t *testing.T) {
 	equal(t, "who resumed it", all(t, p.Runs(p.ctx, swarm.RunQuery{ResumedFrom: held.ID}))[0].StartedBy, "telegram:1")
 }
 
+func TestABusyConversationHoldsUpNoNeed(t *testing.T) {
+	f, phones := newBotFleet(t, "role: run, swarms: [shop]")
+	ann, p := phones[0], f.newProject("shop", "").startChat()
+	ann.write("/swarm shop")
+	ann.gets("You are talking")
+	for range 30 {
+		p.say("true")
+	}
+	p.say("echo the last")
+	p.ended(p.startRun("exit 3"), swarm.RunFailed)
+	ann.gets("a failed run")
+	lacks(t, fmt.Sprint(ann.chat()), "the last")
+}
+
 // serveApart has the built ov serve the fleet, which must be stopped, until kill.
 func (f *testFleet) serveApart() (kill func()) {
 	_, port, _ := net.SplitHostPort(f.addr)

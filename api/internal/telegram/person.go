@@ -109,7 +109,7 @@ func (p *person) serve(ctx context.Context) {
 // catchUp makes the most pressing write, if one is due.
 func (p *person) catchUp(ctx context.Context) (wrote bool, _ error) {
 	defer p.keep(ctx)
-	for _, find := range []func(context.Context) (*write, error){p.nextLetter, p.nextCard, p.nextProgress, p.nextMenu} {
+	for _, find := range []func(context.Context) (*write, error){p.nextLetter, p.nextCard, p.nextRemark, p.nextProgress, p.nextMenu} {
 		w, err := find(ctx)
 		if err != nil {
 			return false, err
@@ -152,11 +152,15 @@ func (p *person) tell(text string, quiet bool) {
 	}
 }
 
-func (p *person) nextLetter(ctx context.Context) (*write, error) {
+// nextRemark comes after the cards, so that a busy conversation holds up no need.
+func (p *person) nextRemark(ctx context.Context) (*write, error) {
+	p.relay(ctx)
+	return p.nextLetter(ctx)
+}
+
+func (p *person) nextLetter(context.Context) (*write, error) {
 	if len(p.Outbox) == 0 {
-		if p.relay(ctx); len(p.Outbox) == 0 {
-			return nil, nil
-		}
+		return nil, nil
 	}
 	l := p.Outbox[0]
 	in := plain(l.Text)
