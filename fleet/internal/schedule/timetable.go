@@ -30,12 +30,12 @@ func ParseLine(text string) (Line, error) {
 	text = strings.Join(strings.Fields(text), " ")
 	wrong := func(why any) (Line, error) {
 		return Line{}, swarm.Errorf(swarm.Invalid, "%.80q is not a cron line: %.120v", text, why).
-			WithHint(`write minute, hour, day, month and weekday (0 to 6, from Sunday), like "30 2 * * mon-fri"`)
+			WithHint(`write minute, hour, day, month and weekday (0 to 7, from Sunday), like "30 2 * * mon-fri"`)
 	}
 	if strings.Contains(text, "=") {
 		return wrong("its zone goes under timeZone")
 	}
-	parsed, err := cron.ParseStandard(text)
+	parsed, err := cron.ParseStandard(sundayFirst(text))
 	if err != nil {
 		return wrong(err)
 	}
@@ -48,6 +48,21 @@ func ParseLine(text string) (Line, error) {
 		return wrong("that time never comes")
 	}
 	return Line{text, spec}, nil
+}
+
+// sundayFirst rewrites the weekdays that end on Sunday, which crontab takes and the library does not.
+func sundayFirst(line string) string {
+	start := strings.LastIndex(line, " ") + 1
+	days := strings.Split(line[start:], ",")
+	for i, day := range days {
+		switch from, to, _ := strings.Cut(strings.ToLower(day), "-"); {
+		case day == "7":
+			days[i] = "0"
+		case to == "7", to == "sun" && from != "sun" && from != "0":
+			days[i] = from + "-6,0"
+		}
+	}
+	return line[:start] + strings.Join(days, ",")
 }
 
 // ParseZone takes a name from the IANA database.

@@ -57,3 +57,12 @@ func TestWrongLinesAndZonesAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAWeekMayEndOnSunday(t *testing.T) {
+	for days, same := range map[string]string{"7": "0", "1,7": "0,1", "5-7": "0,5,6", "Sat-Sun": "0,6", "sun-sun": "0"} {
+		got, err := ParseLine("7 7 * 7 " + days)
+		if want, _ := ParseLine("7 7 * 7 " + same); err != nil || *got.spec != *want.spec {
+			t.Errorf("%s is not %s (%v)", days, same, err)
+		}
+	}
+}

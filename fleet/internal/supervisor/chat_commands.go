@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/project"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -58,17 +59,17 @@ func (s *Supervisor) builtInCommands() []command {
 	}
 }
 
-// commands returns them all. Of two with one name the first counts, so a repository cannot take a built-in one's.
+// commands returns them all, or with an error the built-in ones. Of two with one name the first counts, so a repository cannot take a built-in one's.
 func (s *Supervisor) commands(ctx context.Context, by swarm.Caller) ([]command, error) {
+	all := s.builtInCommands()
 	workflows, err := s.Workflows(ctx)
 	if err != nil {
-		return nil, err
+		return all, err
 	}
 	skills, err := s.Skills(ctx, by)
 	if err != nil {
-		return nil, err
+		return all, err
 	}
-	all := s.builtInCommands()
 	add := func(c command, problems []string) {
 		if len(problems) == 0 && !slices.ContainsFunc(all, func(other command) bool { return other.Name == c.Name }) {
 			c.Description = title(c.Description)
@@ -155,6 +156,9 @@ func (s *Supervisor) listCommands(ctx context.Context, line commandLine) (swarm.
 			lines = append(lines, "", headings[c.Kind])
 		}
 		lines = append(lines, fmt.Sprintf("%-22s %s", "/"+c.Name+" "+c.Argument, c.Description))
+	}
+	if project.IsConfigError(err) {
+		lines, err = append(lines, "", "Workflows and skills are left out: "+err.Error()), nil
 	}
 	return fleetSays(lines...), err
 }
