@@ -42,7 +42,8 @@ func TestTwentyTriesAtOnceMakeOneRun(t *testing.T) {
 }
 
 func TestEveryCreateIsSafeToRepeatAcrossARestart(t *testing.T) {
-	p := newFleet(t, parrots).newProject("shop", gate("test ! -e bad"))
+	p, tasks := newFleet(t, parrots).seeded(gate("test ! -e bad"), "task old true")
+	p.startChat()
 	landed := p.ended(p.startRun("echo Be brief. >NOTES.md"), swarm.RunSucceeded)
 	failed := p.merged(p.queue(p.branch("bad", "touch bad")), swarm.MergeFailed)
 	p.branch("good", "touch good")
@@ -68,8 +69,12 @@ func TestEveryCreateIsSafeToRepeatAcrossARestart(t *testing.T) {
 
 		"POST …/instructions/contradictions": `{"runtime": "parrot"}`,
 		"POST …/schedules/{name}/run":        ``,
+		"POST …/chat":                        `{"text": "true"}`,
+		"POST …/tasks":                       `{"title": "New"}`,
+		"POST …/tasks/{id}/start":            ``,
+		"POST /api/v1/plugins":               fmt.Sprintf(`{"source": %q}`, p.newPlugin("kit", "git init -qb main; release v1.0.0")),
 	}
-	fill := strings.NewReplacer("{swarmId}", "shop", "{name}", "ann", "runs/{id}", "runs/"+landed.ID, "merges/{id}", "merges/"+failed.ID,
+	fill := strings.NewReplacer("{swarmId}", "shop", "{name}", "ann", "runs/{id}", "runs/"+landed.ID, "merges/{id}", "merges/"+failed.ID, "tasks/{id}", "tasks/"+tasks["old"],
 		"mail/{id}", "mail/"+try(p.SendMail(p.ctx, swarm.MailRequest{To: "ann", Subject: "Well?"})).ok(t).ID)
 	create := func() map[string]string {
 		made := map[string]string{}
@@ -85,8 +90,8 @@ func TestEveryCreateIsSafeToRepeatAcrossARestart(t *testing.T) {
 				t.Errorf("%s (in this test's table: %v): %d %s", route, known, resp.StatusCode, answer)
 			}
 			var record struct {
-				ID, CreatedAt string
-				IDs           []string
+				ID, CreatedAt, InstalledAt string
+				IDs                        []string
 			}
 			var spec swarm.Spec
 			if check(errors.Join(json.Unmarshal([]byte(answer), &record), json.Unmarshal([]byte(answer), &spec))); record.ID == "" {

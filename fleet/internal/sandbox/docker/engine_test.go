@@ -76,7 +76,7 @@ func TestIsolation(t *testing.T) {
 	sh.Want(`for d in /sys/class/net/*/flags; do [ $(($(cat $d) & 1)) = 0 ] || echo $d; done`, "/sys/class/net/lo/flags")
 	sh.Want(`for h in localhost $(uname -n); do getent ahosts $h | grep -c "^127.0.0.1 *STREAM"; done`, "1\n1")
 
-	for _, path := range []string{"/", inside.Objects, inside.Link, binDir, "/etc/hosts", "/etc/passwd", "/etc/group"} {
+	for _, path := range []string{"/", inside.Objects, inside.Plugins, inside.Link, binDir, "/etc/hosts", "/etc/passwd", "/etc/group"} {
 		sh.Want("grep -c '^[^ ]* "+path+" [^ ]* ro[, ]' /proc/mounts", "1")
 	}
 	sh.Want(`cp /bin/echo /tmp/echo; /tmp/echo ran`, "ran")

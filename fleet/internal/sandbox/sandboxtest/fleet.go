@@ -59,6 +59,7 @@ func NewFleet(t *testing.T, subject Subject) *Fleet {
 	}
 	writeFile(t, f.Options.Binary, probe(t), 0o755)
 	writeFile(t, filepath.Join(data, "objects", "pack"), []byte("an object"), 0o444)
+	writeFile(t, filepath.Join(data, "plugins", "skill"), []byte("a skill"), 0o444)
 
 	socket := filepath.Join(f.Options.LinkDir, "link.sock")
 	var err error
@@ -126,7 +127,7 @@ func (f *Fleet) Exit(id string) sandbox.Exit {
 }
 
 // A Shell is a sandbox's runner, which is sh, in its worktree. It has the
-// runner's arguments in ARG_LINK, ARG_WORK, ARG_HOME and ARG_OBJECTS.
+// runner's arguments in ARG_LINK, ARG_WORK, ARG_HOME, ARG_OBJECTS and ARG_PLUGINS.
 type Shell struct {
 	t       *testing.T
 	conn    *net.UnixConn

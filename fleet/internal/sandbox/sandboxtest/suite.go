@@ -64,6 +64,7 @@ func testInside(_ *testing.T, f *Fleet) {
 	sh.Want("echo $"+sandbox.SecretEnv, "secret-of-a")
 	sh.Want(`test "$HOME" = "$ARG_HOME"`, "")
 	sh.Want(`cat "$ARG_OBJECTS/pack"`, "an object")
+	sh.Want(`cat "$ARG_PLUGINS/skill"`, "a skill")
 	sh.Want(`touch "$ARG_WORK/a" "$HOME/a" "${TMPDIR:-/tmp}/a"`, "")
 	sh.Want(`env | grep not-for-agents || echo clean`, "clean")
 }

@@ -33,7 +33,7 @@ func main() {
 }
 
 func runner(args []string) error {
-	for _, name := range []string{"link", "work", "home", "objects"} {
+	for _, name := range []string{"link", "work", "home", "objects", "plugins"} {
 		flag.Func(name, "", func(path string) error { return os.Setenv("ARG_"+strings.ToUpper(name), path) })
 	}
 	if err := errors.Join(flag.CommandLine.Parse(args), os.Setenv("PROBE", os.Args[0]), os.Chdir(os.Getenv("ARG_LINK"))); err != nil {
