@@ -40,8 +40,9 @@ test:
 lint:
 	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" golangci-lint run ./...
 
+# OVERSTORY names the program of an installed Overstory, to measure beside the fleet.
 bench:
-	CGO_ENABLED=0 .ci/with-engine go run ./cmd/ovbench
+	CGO_ENABLED=0 .ci/with-engine go run ./cmd/ovbench $(if $(OVERSTORY),--overstory "$(OVERSTORY)")
 
 images:
 	@set -e; trap 'rm -f images/ca/extra.crt' EXIT; trap 'exit 130' INT TERM; \

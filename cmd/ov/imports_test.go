@@ -22,7 +22,7 @@ var layers = [][]string{
 
 // wrappers says which folders may import each driver.
 var wrappers = map[string][]string{
-	"github.com/nats-io/":         {"natsbus", "cmd/ovbench/internal/history"},
+	"github.com/nats-io/":         {"natsbus", "cmd/ovbench/internal/history", "cmd/ovbench/internal/rawstream"},
 	"github.com/docker/docker/":   {"images", "fleet/internal/sandbox/docker", "cmd/ovbench"},
 	"github.com/labstack/echo":    {"api"},
 	"code.gitea.io/sdk/":          {"fleet/internal/forge/gitea"},

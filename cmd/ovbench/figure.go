@@ -15,7 +15,7 @@ var figures = []figure{
 	firstTurn, mailToTurn, parkedToTurn, deadContainer, restartToServing,
 	idleCPU, gatewaySmall, gatewayLarge, agentToModel, gatewayMemory,
 	queueGood, queueTwoBad, queueUngated,
-	cliStatus, cliMailSend,
+	cliStatus, cliMailSend, mailRate,
 	stepGap, stepGrowth,
 }
 
@@ -35,6 +35,9 @@ type figure struct {
 	target  target
 	sandbox string // of its fleet; "" for docker
 
+	tail      float64    // the most that its 99th percentile may be, if that is bounded too
+	overstory comparison // if Overstory does the same work
+
 	// prepare is given a new, empty fleet. Whatever it starts in that fleet is
 	// cleared away with it.
 	prepare func(ctx context.Context, f *fleet) (probes, error)
@@ -48,7 +51,7 @@ type probes struct{ figure, floor probe }
 // A result is a figure with its samples.
 type result struct {
 	figure
-	values, floors []float64
+	values, floors, overstorys []float64
 }
 
 func figureNames() string {
@@ -97,14 +100,36 @@ func (f figure) measure(ctx context.Context, r *rig) (_ result, err error) {
 		return result{}, err
 	}
 
+	var theirs probe
+	if r.overstory != "" && f.overstory.prepare != nil {
+		o, openErr := r.openOverstory(ctx)
+		if err = openErr; err == nil {
+			defer func() { err = errors.Join(err, o.close()) }()
+			theirs, err = f.overstory.prepare(ctx, o)
+		}
+		if err != nil {
+			return result{}, fmt.Errorf("set up Overstory: %w", err)
+		}
+	}
+	return f.sample(ctx, p, theirs, func() { stall.Reset(stallLimit) })
+}
+
+// sample calls alive before each sample. theirs is Overstory's probe, or nil.
+func (f figure) sample(ctx context.Context, p probes, theirs probe, alive func()) (result, error) {
 	res := result{figure: f}
-	pair := []struct {
+	type side struct {
 		take probe
 		into *[]float64
-	}{{p.floor, &res.floors}, {p.figure, &res.values}}
+	}
+	pair := []side{{p.floor, &res.floors}, {p.figure, &res.values}}
 	for round := range f.samples + 1 {
-		for _, side := range pair {
-			stall.Reset(stallLimit)
+		sides := pair
+		// Overstory's fewer samples are spread over the rounds.
+		if theirs != nil && round*f.overstory.samples%f.samples < f.overstory.samples {
+			sides = append(slices.Clip(pair), side{theirs, &res.overstorys})
+		}
+		for _, side := range sides {
+			alive()
 			if err := sleep(ctx, rest); err != nil {
 				return result{}, err
 			}

@@ -9,22 +9,16 @@ import (
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
-// These time ov as a whole process, which has to find its swarm. Their targets
-// go by figures that were taken of Overstory, and are not taken again. The floor is ov version: starting, and no request.
+// These time ov as a whole process, which has to find its swarm. The floor is ov version: starting, and no request.
 var (
 	cliStatus   = commandFigure("cli-status", 25, 125, "status", "--json")
 	cliMailSend = commandFigure("cli-mail-send", 1, 131, "mail", "send", "--to", "agent-0", "--subject", "Progress", "--body", "The parser is done.")
 )
 
-const timesFaster = 5
-
-func commandFigure(name string, agents int, overstoryMs float64, args ...string) figure {
+func commandFigure(name string, agents int, quoted float64, args ...string) figure {
 	return figure{
 		name: name, unit: "ms", samples: 100, summary: median, sandbox: "process",
-		target: target{
-			fmt.Sprintf("%d times faster than Overstory's %v ms", timesFaster, overstoryMs),
-			func(value, _ float64) bool { return value*timesFaster <= overstoryMs },
-		},
+		overstory: overstoryCommand(quoted, agents, args...).beaten(8),
 		prepare: func(ctx context.Context, f *fleet) (probes, error) {
 			return probes{figure: f.timeCommand(args...), floor: f.timeCommand("version")}, f.putToWork(ctx, agents)
 		},
@@ -53,8 +47,12 @@ func (f *fleet) timeCommand(args ...string) probe {
 	return func(ctx context.Context) (float64, error) {
 		cmd := exec.CommandContext(ctx, f.ov, args...)
 		cmd.Env = append(environWithout("OVERSTORY_"), "OVERSTORY_URL=http://"+f.server.Load().address, "OVERSTORY_TOKEN="+f.token)
-		start := time.Now()
-		_, err := output(cmd)
-		return milliseconds(time.Since(start)), err
+		return timeProcess(cmd)
 	}
+}
+
+func timeProcess(cmd *exec.Cmd) (float64, error) {
+	start := time.Now()
+	_, err := output(cmd)
+	return milliseconds(time.Since(start)), err
 }

@@ -20,7 +20,8 @@ const replyBody = "Yes, once more."
 // one synced write, and starting sh.
 var mailToTurn = figure{
 	name: "mail-to-turn", unit: "ms", samples: 200, summary: median,
-	target: target{"at most 25 ms", func(value, _ float64) bool { return value <= 25 }},
+	target: target{"at most 5 ms", func(value, _ float64) bool { return value <= 5 }},
+	tail:   25, overstory: overstoryMail,
 	prepare: func(ctx context.Context, f *fleet) (probes, error) {
 		figure, figureErr := replyToTurn(ctx, f)
 		floor, floorErr := postSyncAndSpawn(f)

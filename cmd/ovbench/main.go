@@ -49,6 +49,8 @@ type options struct {
 	samples uint
 	queue   queueSize
 	chain   int
+
+	overstory string
 }
 
 func figuresCommand(flags *pflag.FlagSet) func(context.Context) error {
@@ -56,6 +58,7 @@ func figuresCommand(flags *pflag.FlagSet) func(context.Context) error {
 	opts.declare(flags)
 	flags.StringSliceVar(&opts.only, "only", nil, "measure only these figures: "+figureNames())
 	flags.UintVar(&opts.samples, "samples", 0, "the samples to take of each figure and floor; by default each figure's own number")
+	flags.StringVar(&opts.overstory, "overstory", "", "the program of an installed Overstory, to measure in the same run; without it, its figures are quoted")
 	return func(ctx context.Context) error {
 		results, err := run(ctx, opts, os.Stderr)
 		return errors.Join(err, writeTable(os.Stdout, results))
@@ -68,12 +71,18 @@ func run(ctx context.Context, opts options, progress io.Writer) (results []resul
 	if err != nil {
 		return nil, err
 	}
+	if opts.overstory != "" {
+		if opts.overstory, err = findOverstory(opts.overstory); err != nil {
+			return nil, err
+		}
+	}
 	r, err := openRig(ctx, opts.rigOptions, http.HandlerFunc(serveModel), progress)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
 	r.queue, r.chain = opts.queue, opts.chain
+	r.overstory = opts.overstory
 
 	for _, f := range chosen {
 		if opts.samples > 0 {

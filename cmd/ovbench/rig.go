@@ -45,6 +45,8 @@ type rig struct {
 	keep     bool   // dir outlasts it
 	queue    queueSize
 	chain    int // the steps of a short workflow
+
+	overstory string // the original's program, or "" if its figures are quoted
 }
 
 func openRig(ctx context.Context, opts rigOptions, model http.Handler, progress io.Writer) (*rig, error) {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 	"text/tabwriter"
 )
 
@@ -42,20 +43,40 @@ type target struct {
 	met  func(value, floor float64) bool
 }
 
+// judge returns all that the result is held to, and whether it meets that.
+func (r result) judge() (targets []string, met bool) {
+	value, met := r.summary.of(r.values), true
+	if r.target.met != nil {
+		targets, met = append(targets, r.target.text), r.target.met(value, r.summary.of(r.floors))
+	}
+	if r.tail > 0 {
+		targets, met = append(targets, fmt.Sprintf("p99 at most %g %s", r.tail, r.unit)), met && p99(r.values) <= r.tail
+	}
+	if times := r.overstory.times; times > 0 {
+		theirs, _ := r.theirs()
+		targets, met = append(targets, fmt.Sprintf("%g times faster than Overstory", times)), met && value*times <= theirs
+	}
+	return targets, met
+}
+
 func writeTable(w io.Writer, results []result) error {
 	if len(results) == 0 {
 		return nil
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "FIGURE\tSAMPLES\tVALUE\tP99\tFLOOR\tRATIO\tTARGET\tRESULT")
+	fmt.Fprintln(table, "FIGURE\tSAMPLES\tVALUE\tP99\tFLOOR\tRATIO\tOVERSTORY\tTARGET\tRESULT")
 	for _, r := range results {
 		value, floor := r.summary.of(r.values), r.summary.of(r.floors)
-		verdict := "MISSED"
-		if r.target.met(value, floor) {
+		overstory, verdict := "-", "MISSED"
+		if theirs, source := r.theirs(); theirs > 0 {
+			overstory = fmt.Sprintf("%s, %.1f times (%s)", r.format(theirs), theirs/value, source)
+		}
+		targets, met := r.judge()
+		if met {
 			verdict = "met"
 		}
-		fmt.Fprintf(table, "%s\t%d\t%s %s\t%s\t%s\t%.2f\t%s\t%s\n", r.name, len(r.values),
-			r.summary.name, r.format(value), r.format(p99(r.values)), r.format(floor), value/floor, r.target.text, verdict)
+		fmt.Fprintf(table, "%s\t%d\t%s %s\t%s\t%s\t%.2f\t%s\t%s\t%s\n", r.name, len(r.values),
+			r.summary.name, r.format(value), r.format(p99(r.values)), r.format(floor), value/floor, overstory, strings.Join(targets, ", "), verdict)
 	}
 	return table.Flush()
 }
