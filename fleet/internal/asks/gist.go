@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/kljensen/snowball/english"
+
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 )
 
 // A Gist is the stems of the words that carry a sentence: true for what is wanted, false for what is not.
@@ -13,11 +15,11 @@ type Gist map[string]bool
 
 var (
 	// token is a word, a name such as fmt.Errorf or %w, or the end of a clause.
-	token = pattern(`%?[\pL\d_]+(?:['./][\pL\d_]+)*|[,;:—]`)
+	token = lazyre.New(`%?[\pL\d_]+(?:['./][\pL\d_]+)*|[,;:—]`)
 	// reason starts the part of a sentence that says why, which no two reviews word alike.
-	reason = pattern(`\b(?:because|since|so|otherwise|or else|which|as it|as they|like the|like we|before merg\w+)\b.*`)
+	reason = lazyre.New(`\b(?:because|since|so|otherwise|or else|which|as it|as they|like the|like we|before merg\w+)\b.*`)
 	// aside is a clause that says when or why, and not what.
-	aside  = pattern(`\b(?:before|after|when|whenever|while|until|if|unless|because|since)\b[^,;:]*`)
+	aside  = lazyre.New(`\b(?:before|after|when|whenever|while|until|if|unless|because|since)\b[^,;:]*`)
 	joined = strings.NewReplacer("instead of", "not", "rather than", "not", "hard-cod", "hardcod", "hard cod", "hardcod", "change log", "changelog",
 		"release notes", "changelog", "doc comment", "docstring", "environment variable", "env", "env var", "env", "unit test", "test", "test case", "test",
 		"commented-out code", "deadcode", "commented out code", "deadcode", "dead code", "deadcode")

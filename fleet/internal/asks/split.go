@@ -4,10 +4,10 @@
 package asks
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 	"unicode"
+
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 )
 
 const (
@@ -19,24 +19,24 @@ const (
 
 var (
 	// quoted is what is not the reviewer's own prose: blocks of code, quotations and comments.
-	quoted = pattern("(?ms)^[ \t]*```.*?(?:^[ \t]*```|\\z)|^[ \t]*>[^\n]*|<!--.*?-->")
+	quoted = lazyre.New("(?ms)^[ \t]*```.*?(?:^[ \t]*```|\\z)|^[ \t]*>[^\n]*|<!--.*?-->")
 	// newItem is a line that does not carry on the one before.
-	newItem = pattern(`^(?:[-*+#|]|\d+[.)]\s|\S+:(?:\s|$)|CHANGES REQUESTED)`)
+	newItem = lazyre.New(`^(?:[-*+#|]|\d+[.)]\s|\S+:(?:\s|$)|CHANGES REQUESTED)`)
 	// sentenceEnd spares "e.g." and "i.e.".
-	sentenceEnd = pattern("((?:[^\\s.]{2}|\\s\\w|[)`\"'])[.!?]+)\\s+")
+	sentenceEnd = lazyre.New("((?:[^\\s.]{2}|\\s\\w|[)`\"'])[.!?]+)\\s+")
 	// opening is one piece of what comes before the point: a bullet, a place, a label or a courtesy.
-	opening = pattern(`^(?:[-*+#:,.—–]+(?:\s|$)|\d+[.)]\s+|CHANGES REQUESTED` +
+	opening = lazyre.New(`^(?:[-*+#:,.—–]+(?:\s|$)|\d+[.)]\s+|CHANGES REQUESTED` +
 		"|(?i:(?:in |at )?`?[\\w./-]+:\\d+(?:-\\d+)?`?|`?[\\w./-]+\\.\\w+`?(?:,? \\(?lines? [\\d-]+\\)?)?:|lines? [\\d-]+)" +
 		`|(?i:(?:nit|nitpick|minor|fix|mend|to (?:fix|mend)(?: it| this)?|suggestion|issue|blocker|note)(?: \([\w -]+\))?:)` +
 		`|(?i:(?:also|again|and|but|so|finally|maybe|as (?:before|always|usual)|same (?:here|as above))\b))\s*`)
 	// courtesy opens a request, whatever follows it.
-	courtesy = pattern(`^(?i:rule:|please\b|pls\b|(?:could|can|would) (?:you|we)(?: please| also)*\b|let['’]s\b|(?:you|we) (?:should|must|need to|have to)\b|(?:remember|make sure|be sure|don['’]t forget) to\b)[,\s]*`)
+	courtesy = lazyre.New(`^(?i:rule:|please\b|pls\b|(?:could|can|would) (?:you|we)(?: please| also)*\b|let['’]s\b|(?:you|we) (?:should|must|need to|have to)\b|(?:remember|make sure|be sure|don['’]t forget) to\b)[,\s]*`)
 	// demand makes a request of a statement.
-	demand = pattern(`(?i)\b(?:should|shouldn['’]t|must|mustn['’]t|needs?|ha(?:s|ve) to|(?:is|are) missing|please)\b`)
+	demand = lazyre.New(`(?i)\b(?:should|shouldn['’]t|must|mustn['’]t|needs?|ha(?:s|ve) to|(?:is|are) missing|please)\b`)
 	// content is a reviewer's way to say that all is well.
-	content = pattern(`(?i)\b(?:as (?:it|they) should|no need|needs? no|should be (?:fine|ok|okay|good)|nothing)\b`)
+	content = lazyre.New(`(?i)\b(?:as (?:it|they) should|no need|needs? no|should be (?:fine|ok|okay|good)|nothing)\b`)
 	// closing is what follows the point.
-	closing = pattern(`(?i)(?:[,\s]+(?:please|here|too|as well|thanks|again))*[\s.!?:]*$`)
+	closing = lazyre.New(`(?i)(?:[,\s]+(?:please|here|too|as well|thanks|again))*[\s.!?:]*$`)
 )
 
 // imperatives open a sentence that asks.
@@ -133,9 +133,4 @@ func set(words string) map[string]bool {
 		all[word] = true
 	}
 	return all
-}
-
-// pattern compiles an expression at its first use, which most commands of ov never come to.
-func pattern(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

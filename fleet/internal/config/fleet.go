@@ -5,9 +5,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -162,13 +162,13 @@ func (f *Fleet) readDefaults(r reader, n *node) error {
 }
 
 // remote is git's own test for a URL: a colon before any slash.
-var remote = regexp.MustCompile(`^[^/]*:`)
+var remote = lazyre.New(`^[^/]*:`)
 
 func (f *Fleet) readSwarm(r reader, n *node) (s swarm.Request, err error) {
 	err = keys{
 		"id": set(fleetLevel, &s.ID, f.newID),
 		"repo": {read: func(r reader, n *node) (err error) {
-			if !remote.MatchString(n.text) {
+			if !remote().MatchString(n.text) {
 				return file(&s.Repo)(r, n)
 			}
 			s.Repo, err = scalar(n, label)

@@ -3,10 +3,10 @@ package config
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/internal/role"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
@@ -84,21 +84,21 @@ type SkillHeader struct {
 }
 
 var (
-	frontMatter = regexp.MustCompile(`(?s)\A\s*---[ \t]*\n(?:.*?\n)??---[ \t]*(?:\n|\z)`)
-	plainValue  = regexp.MustCompile(`(?m)^([\w-]+):[ \t]+([^"'|>\s].*)$`)
+	frontMatter = lazyre.New(`(?s)\A\s*---[ \t]*\n(?:.*?\n)??---[ \t]*(?:\n|\z)`)
+	plainValue  = lazyre.New(`(?m)^([\w-]+):[ \t]+([^"'|>\s].*)$`)
 )
 
 // ParseSkill reads the front matter of a SKILL.md. Its other keys are each CLI's own affair.
 func ParseSkill(file string, data []byte, limit int64) (h SkillHeader, _ error) {
 	top := &node{source: file, line: 1}
-	front := frontMatter.FindString(strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(string(data)))
+	front := frontMatter().FindString(strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(string(data)))
 	if front == "" {
 		return h, top.wrong(invalid("it has no front matter", "start it with a line of ---, a description: line, and another line of ---"))
 	}
 	root, err := parseYAML(file, []byte(front), limit)
 	if err != nil { // many a published description has a bare ": " in it
 		var again error
-		if root, again = parseYAML(file, []byte(plainValue.ReplaceAllStringFunc(front, quoteValue)), limit); again != nil {
+		if root, again = parseYAML(file, []byte(plainValue().ReplaceAllStringFunc(front, quoteValue)), limit); again != nil {
 			return h, err
 		}
 	}

@@ -99,7 +99,7 @@ func secretVariable(secrets map[string]Secret) rule {
 }
 
 func checkVariable(n *node) error {
-	if !validEnvName.MatchString(n.name) {
+	if !validEnvName().MatchString(n.name) {
 		return n.wrong(errEnvName)
 	}
 	if strings.HasPrefix(n.name, "OVERSTORY_") {

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"math"
 	"path"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/internal/sandbox"
 )
 
@@ -21,7 +21,7 @@ const (
 
 var (
 	// A service's name is part of its container's.
-	validServiceName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
+	validServiceName = lazyre.New(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
 	// usualPorts is where stock images listen, by the last part of their name.
 	usualPorts = map[string]int{
 		"postgres": 5432, "postgis": 5432, "pgvector": 5432, "mysql": 3306, "mariadb": 3306, "mongo": 27017,
@@ -92,7 +92,7 @@ func readService(r reader, n *node) (s Service, err error) {
 	switch {
 	case s.Image == "":
 		return s, n.wrong(invalid("a service needs an image", "write it like {image: 'postgres:17', port: 5432}"))
-	case !validServiceName.MatchString(s.Name):
+	case !validServiceName().MatchString(s.Name):
 		return s, n.wrong(unexpected(s.Name, "a service's name", "use letters, digits, '-' and '_'"))
 	case s.Port == 0:
 		return s, n.wrong(invalid("the service has no port", "set port to the one that it listens on, so that sandboxes can wait for it"))

@@ -4,7 +4,6 @@ import (
 	_ "crypto/sha256" // without it, no image digest is valid
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/distribution/reference"
 	"github.com/docker/go-units"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -34,11 +34,11 @@ type Size int64
 func (s Size) String() string { return units.BytesSize(float64(s)) }
 
 var (
-	validEnvName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	validEnvName = lazyre.New(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	// A model cannot pass for a flag.
-	validModel = regexp.MustCompile(`^[A-Za-z0-9@][[:graph:]]*$`)
+	validModel = lazyre.New(`^[A-Za-z0-9@][[:graph:]]*$`)
 	// badBranch is the rules of git-check-ref-format(1).
-	badBranch = regexp.MustCompile(`^[-/.]|[/.]$|[\pC ~^:?*[\\]|\.\.|//|/\.|\.lock(/|$)|@\{|^@$|^HEAD$`)
+	badBranch = lazyre.New(`^[-/.]|[/.]$|[\pC ~^:?*[\\]|\.\.|//|/\.|\.lock(/|$)|@\{|^@$|^HEAD$`)
 
 	// errEnvName does not repeat the value, which may be the secret itself.
 	errEnvName = invalid("expected the name of an environment variable", "use letters, digits and '_', not starting with a digit")
@@ -75,21 +75,21 @@ func label(s string) (string, error) {
 }
 
 func envName(s string) (string, error) {
-	if !validEnvName.MatchString(s) {
+	if !validEnvName().MatchString(s) {
 		return "", errEnvName
 	}
 	return s, nil
 }
 
 func branch(s string) (string, error) {
-	if len(s) > maxLabel || badBranch.MatchString(s) {
+	if len(s) > maxLabel || badBranch().MatchString(s) {
 		return "", unexpected(s, "a branch name", "write it like main or release/2.0")
 	}
 	return s, nil
 }
 
 func model(s string) (string, error) {
-	if len(s) > 255 || !validModel.MatchString(s) {
+	if len(s) > 255 || !validModel().MatchString(s) {
 		return "", unexpected(s, "a model", "write it like sonnet, or as its provider does")
 	}
 	return s, nil

@@ -6,11 +6,11 @@ import (
 	"maps"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -21,7 +21,7 @@ const (
 	defaultRetryFor = swarm.Duration(24 * time.Hour)
 )
 
-var validEventPattern = regexp.MustCompile(`^(\*|([a-z_]+|\*)\.([a-z_]+|\*))$`)
+var validEventPattern = lazyre.New(`^(\*|([a-z_]+|\*)\.([a-z_]+|\*))$`)
 
 // eventTypes are those of a swarm, by their noun. A webhook that names another would stay silent.
 var eventTypes = map[string]string{
@@ -140,7 +140,7 @@ func parseWebhookURL(s string) (*url.URL, error) {
 
 func readEventPattern(_ reader, n *node) (string, error) {
 	return scalar(n, func(s string) (string, error) {
-		if !validEventPattern.MatchString(s) {
+		if !validEventPattern().MatchString(s) {
 			return "", unexpected(s, "a type of event", `write it like run.failed, run.*, "*.failed" or "*"`)
 		}
 		for noun, verbs := range eventTypes {

@@ -4,11 +4,11 @@ import (
 	"maps"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -30,7 +30,7 @@ const (
 
 // validName takes no name that ends in a number: some resolvers and proxies
 // read 2130706433 and 0x7f.1 as addresses.
-var validName = regexp.MustCompile(`^([a-z0-9_][a-z0-9_-]*\.)*[a-z_][a-z0-9_-]*$`)
+var validName = lazyre.New(`^([a-z0-9_][a-z0-9_-]*\.)*[a-z_][a-z0-9_-]*$`)
 
 // A target is a host and port that a sandbox asks for.
 type target struct {
@@ -50,7 +50,7 @@ func parseTarget(hostport string) (target, bool) {
 
 func parseName(s string) (string, bool) {
 	s = strings.TrimSuffix(strings.ToLower(s), ".")
-	return s, len(s) <= maxName && validName.MatchString(s)
+	return s, len(s) <= maxName && validName().MatchString(s)
 }
 
 func parsePort(s string) (int, bool) {

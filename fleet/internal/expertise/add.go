@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/internal/rules"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
@@ -19,7 +19,7 @@ import (
 // classifications say how long a note is likely to hold, the shortest first.
 var classifications = []string{"observational", "tactical", "foundational"}
 
-var validLink = regexp.MustCompile(`^([a-z0-9-]+:)?mx-[0-9a-f]{4,8}$`)
+var validLink = lazyre.New(`^([a-z0-9-]+:)?mx-[0-9a-f]{4,8}$`)
 
 // A Locator says what a path of the project is.
 type Locator func(place string) (isFolder, found bool)
@@ -43,7 +43,7 @@ func Add(before string, n swarm.Note, now time.Time, locate Locator) (stored swa
 		case old.Type != n.Type || cmp.Or(old.Title, old.Text) != cmp.Or(n.Title, n.Text):
 		case old.Text == n.Text && slices.Equal(old.Files, n.Files) && len(n.Supersedes) == 0:
 			return old.Note, "", nil
-		case validLink.MatchString(old.ID) && !slices.Contains(h.Supersedes, old.ID):
+		case validLink().MatchString(old.ID) && !slices.Contains(h.Supersedes, old.ID):
 			h.Supersedes = append(h.Supersedes, old.ID)
 		}
 	}
@@ -117,7 +117,7 @@ func check(n swarm.Note) error {
 		return swarm.Errorf(swarm.TooLarge, "a note's text may have %d bytes, and its title %d", maxText, maxLabel).WithHint("keep to one fact")
 	case len(lists) > maxList || slices.ContainsFunc(lists, func(s string) bool { return len(s) > maxLabel }):
 		return swarm.Errorf(swarm.TooLarge, "a note may have %d files, tags and ids, of %d bytes each", maxList, maxLabel).WithHint("name a folder")
-	case slices.ContainsFunc(n.Supersedes, func(id string) bool { return !validLink.MatchString(id) }):
+	case slices.ContainsFunc(n.Supersedes, func(id string) bool { return !validLink().MatchString(id) }):
 		return swarm.Errorf(swarm.Invalid, "%q has something that is not a note's id", n.Supersedes).WithHint("write it like mx-1a2b3c, or api:mx-1a2b3c")
 	}
 	return CheckDomain(n.Domain)

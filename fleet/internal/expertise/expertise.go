@@ -9,13 +9,13 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/jsonl"
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -31,11 +31,11 @@ const (
 	maxWarnings                = 20
 )
 
-var validDomain = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_-]{0,62}$`)
+var validDomain = lazyre.New(`^[a-zA-Z0-9][a-zA-Z0-9_-]{0,62}$`)
 
 // CheckDomain reports whether mulch would take that name for a domain.
 func CheckDomain(name string) error {
-	if !validDomain.MatchString(name) {
+	if !validDomain().MatchString(name) {
 		return swarm.Errorf(swarm.Invalid, "%.80q is not a domain's name", name).WithHint("use up to 63 letters, digits, - and _, like api or testing")
 	}
 	return nil
@@ -46,7 +46,7 @@ func FileOf(domain string) string { return Folder + "/" + domain + ".jsonl" }
 
 // DomainOf returns the domain that a repository's file holds, or "".
 func DomainOf(file string) string {
-	if name, ok := strings.CutSuffix(path.Base(file), ".jsonl"); ok && path.Dir(file) == Folder && validDomain.MatchString(name) {
+	if name, ok := strings.CutSuffix(path.Base(file), ".jsonl"); ok && path.Dir(file) == Folder && validDomain().MatchString(name) {
 		return name
 	}
 	return ""

@@ -1,10 +1,11 @@
 package gateway
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 )
 
 // pinnedRegionFactor is what Anthropic adds for keeping a request in one region.
@@ -12,7 +13,7 @@ const pinnedRegionFactor = 1.1
 
 // anthropicLocalType matches the types of tool that a CLI runs itself. Listing
 // these, and not the hosted ones, keeps out whatever a provider adds next.
-var anthropicLocalType = regexp.MustCompile(`^(|custom|(bash|text_editor|computer|memory|wait)_\d+)$`)
+var anthropicLocalType = lazyre.New(`^(|custom|(bash|text_editor|computer|memory|wait)_\d+)$`)
 
 var anthropic = protocol{
 	name:      "anthropic",
@@ -76,7 +77,7 @@ var anthropic = protocol{
 }
 
 func anthropicLocalTool(tool *node) bool {
-	return anthropicLocalType.MatchString(tool.get("type").text())
+	return anthropicLocalType().MatchString(tool.get("type").text())
 }
 
 // addsNoHostedTool looks at a block of a message, which may define a tool too.

@@ -1,9 +1,9 @@
 package gateway
 
 import (
-	"regexp"
-
 	"github.com/tidwall/gjson"
+
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 )
 
 // A protocol is what the gateway knows of one API.
@@ -28,9 +28,9 @@ type protocol struct {
 
 // An endpoint is a kind of request that the gateway passes.
 type endpoint struct {
-	path   *regexp.Regexp // a group in it is the model
-	free   bool           // it only counts tokens
-	stream bool           // its path, and not its body, asks for a stream
+	path   lazyre.Regexp // a group in it is the model
+	free   bool          // it only counts tokens
+	stream bool          // its path, and not its body, asks for a stream
 }
 
 var protocols = []*protocol{&anthropic, &responses, &chat, &gemini}
@@ -46,7 +46,7 @@ type route struct {
 func findRoute(path string) route {
 	for _, p := range protocols {
 		for i, e := range p.endpoints {
-			if match := e.path.FindStringSubmatch(path); match != nil {
+			if match := e.path().FindStringSubmatch(path); match != nil {
 				r := route{path: path, protocol: p, endpoint: &p.endpoints[i]}
 				if len(match) > 1 {
 					r.pathModel = match[1]
@@ -59,4 +59,4 @@ func findRoute(path string) route {
 	return route{path: path, protocol: &anthropic}
 }
 
-func exactly(path string) *regexp.Regexp { return regexp.MustCompile("^" + path + "$") }
+func exactly(path string) lazyre.Regexp { return lazyre.New("^" + path + "$") }

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/config"
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/internal/reasons"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
@@ -32,13 +32,13 @@ func newProvider(name string, account config.Provider, prices config.Prices) (*p
 }
 
 // ownVersion matches a base such as /api/paas/v4 or /v1beta/openai.
-var ownVersion = regexp.MustCompile(`/v\d[a-z\d]*(/openai)?$`)
+var ownVersion = lazyre.New(`/v\d[a-z\d]*(/openai)?$`)
 
 // url returns where a path such as /v1/messages is. A version at the end of the
 // base takes the place of the path's.
 func (p *provider) url(path, query string) string {
 	u := p.base
-	if ownVersion.MatchString(u.Path) {
+	if ownVersion().MatchString(u.Path) {
 		path = path[1+strings.Index(path[1:], "/"):]
 	}
 	if u.RawPath != "" {

@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"math"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 	maxModel = 255
 )
 
-var validModel = regexp.MustCompile(`^[[:graph:]]+$`)
+var validModel = lazyre.New(`^[[:graph:]]+$`)
 
 // A request is what the gateway has learned of a body, and made of it.
 type request struct {
@@ -74,7 +75,7 @@ func (r *request) readModel(to route) error {
 	switch {
 	case err != nil:
 		return err
-	case len(r.model) > maxModel || !validModel.MatchString(r.model):
+	case len(r.model) > maxModel || !validModel().MatchString(r.model):
 		return refuse(http.StatusBadRequest, `the model request names no valid model; give it a "model"`)
 	case strings.Contains(r.model, ":online"): // OpenRouter's web search
 		return fetched(r, model)

@@ -2,11 +2,11 @@ package gateway
 
 import (
 	"cmp"
-	"regexp"
 	"time"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/budget"
 	"github.com/overstory-swarm/overstory/fleet/internal/config"
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -37,11 +37,11 @@ type tariff struct {
 	priced bool // its price is known, even if it is not charged
 }
 
-var dateSuffix = regexp.MustCompile(`[-@]20\d\d-?\d\d-?\d\d$`)
+var dateSuffix = lazyre.New(`[-@]20\d\d-?\d\d-?\d\d$`)
 
 func (p *provider) tariff(model string) tariff {
 	t := tariff{basis: budget.Unpriced}
-	undated := dateSuffix.ReplaceAllString(model, "")
+	undated := dateSuffix().ReplaceAllString(model, "")
 	for _, prices := range p.prices {
 		price, ok := prices[model]
 		if !ok {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/internal/repo"
 	"github.com/overstory-swarm/overstory/fleet/internal/runtimes"
 )
@@ -89,13 +89,13 @@ func (s *Survey) Amend(ctx context.Context, r *repo.Repo, paths []string, rule s
 
 var (
 	// ruleSection is the heading, and the list that follows it.
-	ruleSection = regexp.MustCompile(`(?m)^\x{FEFF}?` + heading + `[ \t]*\r?\n(?:\r?\n)?(?:[-* \t][^\n]*\n)*`)
+	ruleSection = lazyre.New(`(?m)^\x{FEFF}?` + heading + `[ \t]*\r?\n(?:\r?\n)?(?:[-* \t][^\n]*\n)*`)
 	// active is code, which is left alone, or else what a CLI would take for an import or hide as a comment.
-	active = regexp.MustCompile("`[^`]*`|\\B@[^\\s`]+|<!--")
+	active = lazyre.New("`[^`]*`|\\B@[^\\s`]+|<!--")
 )
 
 func itemOf(rule string) string {
-	return "- " + active.ReplaceAllStringFunc(rule, func(m string) string { return "`" + strings.Trim(m, "`") + "`" })
+	return "- " + active().ReplaceAllStringFunc(rule, func(m string) string { return "`" + strings.Trim(m, "`") + "`" })
 }
 
 // Has reports whether a file has the line that Amend adds for a rule.
@@ -114,7 +114,7 @@ func withRule(text, rule string) string {
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += newline
 	}
-	if at := ruleSection.FindStringIndex(text); at != nil {
+	if at := ruleSection().FindStringIndex(text); at != nil {
 		return text[:at[1]] + item + text[at[1]:]
 	}
 	if text != "" && !strings.HasSuffix(text, newline+newline) {

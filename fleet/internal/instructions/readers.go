@@ -3,10 +3,10 @@ package instructions
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/internal/runtimes"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
@@ -54,18 +54,18 @@ func (s *Survey) follow(read reading, f *file, always, imports bool) {
 }
 
 var (
-	frontMatter = regexp.MustCompile(`(?s)\A---\n(.*?\n)---`)
-	scopeKey    = regexp.MustCompile(`(?m)^(?:paths|applyTo):(.*)`)
-	alwaysApply = regexp.MustCompile(`(?m)^alwaysApply:\s*true`)
+	frontMatter = lazyre.New(`(?s)\A---\n(.*?\n)---`)
+	scopeKey    = lazyre.New(`(?m)^(?:paths|applyTo):(.*)`)
+	alwaysApply = lazyre.New(`(?m)^alwaysApply:\s*true`)
 )
 
 // scoped reports whether the front matter of a file in a folder of rules keeps it for some occasions.
 func scoped(path, text string) bool {
-	head := frontMatter.FindString(clean(text))
+	head := frontMatter().FindString(clean(text))
 	if strings.HasSuffix(path, ".mdc") {
-		return !alwaysApply.MatchString(head)
+		return !alwaysApply().MatchString(head)
 	}
-	m := scopeKey.FindStringSubmatch(head)
+	m := scopeKey().FindStringSubmatch(head)
 	return m != nil && strings.Trim(m[1], ` "'[]`) != "**"
 }
 

@@ -5,12 +5,12 @@ import (
 	"io/fs"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/internal/repo"
 	"github.com/overstory-swarm/overstory/fleet/internal/runtimes"
 )
@@ -126,8 +126,8 @@ func match(source runtimes.Source, name string) (folder, pattern string, ok bool
 }
 
 var (
-	code       = regexp.MustCompile("(?ms)^[ \t]*```.*?^[ \t]*```|`[^`\n]*`")
-	importLine = regexp.MustCompile(`(?:^|\s)@([\w.]\S*)`)
+	code       = lazyre.New("(?ms)^[ \t]*```.*?^[ \t]*```|`[^`\n]*`")
+	importLine = lazyre.New(`(?:^|\s)@([\w.]\S*)`)
 )
 
 // imports returns the files that a text names as @PATH. It is known by several paths
@@ -136,7 +136,7 @@ func (t tree) imports(text string, paths []string) (found []string) {
 	if !strings.Contains(text, "@") {
 		return nil
 	}
-	for _, m := range importLine.FindAllStringSubmatch(code.ReplaceAllString(clean(text), ""), maxFiles) {
+	for _, m := range importLine().FindAllStringSubmatch(code().ReplaceAllString(clean(text), ""), maxFiles) {
 		for _, from := range paths {
 			name := path.Join(path.Dir(from), m[1])
 			if _, ok := t.resolveFile(name); ok && !slices.Contains(found, name) {

@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/internal/project"
 	"github.com/overstory-swarm/overstory/fleet/internal/reasons"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
@@ -90,7 +90,7 @@ func (b *batch) gateWhileFair(ctx context.Context, view project.View, commit str
 }
 
 // complaint is how test runners, compilers and linters begin to say what is wrong.
-var complaint = regexp.MustCompile(`(?i)\b(fail(ed|ure)?|error|panic|traceback|assert\w*|not ok)\b|^\S+:\d+:`)
+var complaint = lazyre.New(`(?i)\b(fail(ed|ure)?|error|panic|traceback|assert\w*|not ok)\b|^\S+:\d+:`)
 
 // excerpt returns the end of a gate's output and, if that is not all, the first complaints before it.
 func excerpt(output string) string {
@@ -106,7 +106,7 @@ func excerpt(output string) string {
 	var start strings.Builder
 	const following = 3 // lines after a complaint
 	for i, until := 0, -1; i < len(lines)-1 && start.Len()+len(lines[i]) <= maxExcerpt/2; i++ {
-		if complaint.MatchString(lines[i]) {
+		if complaint().MatchString(lines[i]) {
 			until = i + following
 		}
 		if i <= until {

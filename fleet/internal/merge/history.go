@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/config"
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/internal/repo"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
@@ -53,11 +53,11 @@ func (l *Lander) write(ctx context.Context, cfg config.Swarm, e Entry, next *lin
 }
 
 // endsInTrailers finds a last paragraph such as "Signed-off-by: …". Git reads trailers only there.
-var endsInTrailers = regexp.MustCompile(`\n(\n[\w-]+: .+)+$`)
+var endsInTrailers = lazyre.New(`\n(\n[\w-]+: .+)+$`)
 
 func withTrailers(message string, m swarm.Merge) string {
 	text := strings.TrimSpace(message)
-	if !endsInTrailers.MatchString(text) {
+	if !endsInTrailers().MatchString(text) {
 		text += "\n"
 	}
 	text += "\n" + mergeTrailer + m.ID + "\n" + tierTrailer + m.Tier + "\n"

@@ -42,7 +42,7 @@ func outermost(lines []string) (outer []string) {
 	least := math.MaxInt
 	for _, line := range lines {
 		switch indent := len(line) - len(strings.TrimLeft(line, " \t")); {
-		case !word.MatchString(line) || indent > least:
+		case !word().MatchString(line) || indent > least:
 		case indent < least:
 			least, outer = indent, []string{line}
 		default:

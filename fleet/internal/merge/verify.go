@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/internal/repo"
 )
 
@@ -17,8 +17,8 @@ const maxQuoted = 20
 
 var (
 	// marker is wider for a conflict inside another, as of a file that has two new names.
-	marker = regexp.MustCompile(`^(<{7,}|>{7,}|={7,8}|\|{7,})( |$)`)
-	word   = regexp.MustCompile(`[\pL\pN]+`)
+	marker = lazyre.New(`^(<{7,}|>{7,}|={7,8}|\|{7,})( |$)`)
+	word   = lazyre.New(`[\pL\pN]+`)
 )
 
 // Verify checks what an agent has made of a draft, from which it must descend, and
@@ -66,7 +66,7 @@ func (v versions) judge(resolved []string, placed bool) (notes []string, err err
 		}
 		switch seen[line] = true; {
 		// Where a file's place is in dispute, git has put markers in the sides too.
-		case !base[line] && marker.MatchString(line) && (placed || (!ours[line] && !theirs[line])):
+		case !base[line] && marker().MatchString(line) && (placed || (!ours[line] && !theirs[line])):
 			if result[line] {
 				return nil, errors.New("it left conflict markers")
 			}
@@ -100,7 +100,7 @@ func (v versions) judge(resolved []string, placed bool) (notes []string, err err
 
 // strangeTo reports whether most of a file's words are new, or it lacks most of each side's lines.
 func (v versions) strangeTo(resolved []string) bool {
-	words := func(lines []string) []string { return word.FindAllString(strings.Join(lines, "\n"), -1) }
+	words := func(lines []string) []string { return word().FindAllString(strings.Join(lines, "\n"), -1) }
 	known, written := setOf(words(slices.Concat(v.base, v.ours, v.theirs))), words(resolved)
 	if fresh := slices.DeleteFunc(slices.Clone(written), func(w string) bool { return known[w] }); 2*len(fresh) > len(written) {
 		return true

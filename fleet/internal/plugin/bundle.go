@@ -11,11 +11,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/internal/skill"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
@@ -32,7 +32,7 @@ const (
 var selfStarting = []string{"hooks/hooks.json", ".mcp.json", ".lsp.json", "monitors/monitors.json", "settings.json"}
 
 // notInName is what a source may be called, and a plugin may not.
-var notInName = regexp.MustCompile(`[^\w-]+`)
+var notInName = lazyre.New(`[^\w-]+`)
 
 // A Bundle is the files of a plugin as the fleet keeps them: regular ones, with a manifest of the fleet's writing.
 type Bundle struct {
@@ -139,7 +139,7 @@ func (b *Bundle) settleManifest(from swarm.PluginSource) (err error) {
 		}
 	}
 	source := strings.TrimSuffix(path.Base(path.Join(strings.ReplaceAll(from.Source, ":", "/"), from.Path)), ".git")
-	m.Name = cmp.Or(m.Name, strings.Trim(notInName.ReplaceAllString(source, "-"), "-"))
+	m.Name = cmp.Or(m.Name, strings.Trim(notInName().ReplaceAllString(source, "-"), "-"))
 	if e, ok := errors.AsType[*swarm.Error](swarm.CheckName("plugin name", m.Name)); ok {
 		return swarm.Errorf(e.Code, "%s", e.Message).WithHint("%s, as the name in %s", e.Hint, skill.ManifestFile)
 	}

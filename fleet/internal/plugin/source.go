@@ -9,19 +9,19 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/mod/semver"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/internal/repo"
 	"github.com/overstory-swarm/overstory/fleet/internal/skill"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
-var shorthand = regexp.MustCompile(`^\w[\w-]*/[\w.-]+$`)
+var shorthand = lazyre.New(`^\w[\w-]*/[\w.-]+$`)
 
 // reworded fits to a plugin's source what is said of a swarm's remote.
 func reworded(err error) error {
@@ -38,7 +38,7 @@ func CheckSource(source string) error { return reworded(repo.CheckURL(URL(source
 
 // URL returns the git URL that a source stands for.
 func URL(source string) string {
-	if shorthand.MatchString(source) {
+	if shorthand().MatchString(source) {
 		return "https://github.com/" + strings.TrimSuffix(source, ".git") + ".git"
 	}
 	return source

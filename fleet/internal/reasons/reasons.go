@@ -8,6 +8,8 @@ package reasons
 import (
 	"regexp"
 	"strings"
+
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 )
 
 // Why a merge failed.
@@ -51,10 +53,10 @@ var verbs = strings.NewReplacer("%s", `\S+`, "%q", `".*"`, `%\.80q`, `".*"`)
 
 // Pattern matches a reason that begins with one of the openings. It looks no
 // further, since a reason may go on to quote an agent or a gate.
-func Pattern(openings ...string) *regexp.Regexp {
+func Pattern(openings ...string) lazyre.Regexp {
 	patterns := make([]string, len(openings))
 	for i, opening := range openings {
 		patterns[i] = verbs.Replace(regexp.QuoteMeta(opening))
 	}
-	return regexp.MustCompile("^(?:" + strings.Join(patterns, "|") + ")")
+	return lazyre.New("^(?:" + strings.Join(patterns, "|") + ")")
 }

@@ -5,7 +5,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"regexp"
+
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 )
 
 // RefsFile is where a repository that is restored has the refs of a Copy.
@@ -13,11 +14,11 @@ const RefsFile = "packed-refs"
 
 // content matches the files that hold a repository's data. The rest is made
 // again by Open, or fetched again, so a backup can bring no hook or setting.
-var content = regexp.MustCompile(`^(HEAD|littered|objects/[0-9a-f]{2}/[0-9a-f]{38}|objects/pack/pack-[0-9a-f]{40}\.(pack|idx)|` +
+var content = lazyre.New(`^(HEAD|littered|objects/[0-9a-f]{2}/[0-9a-f]{38}|objects/pack/pack-[0-9a-f]{40}\.(pack|idx)|` +
 	`lfs\.git/lfs/objects/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{64})$`)
 
 // InCopy reports whether a Copy may have a file of that name.
-func InCopy(name string) bool { return name == RefsFile || content.MatchString(name) }
+func InCopy(name string) bool { return name == RefsFile || content().MatchString(name) }
 
 // A Copy is a repository at one moment, with every object that it had then,
 // whether or not a ref leads there. Its files stay as they are until Release.
@@ -39,7 +40,7 @@ func (r *Repo) Copy(ctx context.Context) (Copy, error) {
 			if errors.Is(err, fs.ErrNotExist) { // the folder of a transfer that has just ended
 				return nil
 			}
-			if err == nil && d.Type().IsRegular() && content.MatchString(name) {
+			if err == nil && d.Type().IsRegular() && content().MatchString(name) {
 				c.Files = append(c.Files, name)
 			}
 			return err

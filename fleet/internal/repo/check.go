@@ -2,10 +2,10 @@ package repo
 
 import (
 	"net/url"
-	"regexp"
 	"strings"
 	"unicode"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -14,12 +14,12 @@ const maxRefPart = 250
 
 var (
 	// scpForm is ssh's short form, [user@]host:path.
-	scpForm = regexp.MustCompile(`^(\w[\w.+-]*@)?(\w[\w.-]*|\[[[:xdigit:]:.]+\]):([^:-].*)`)
+	scpForm = lazyre.New(`^(\w[\w.+-]*@)?(\w[\w.-]*|\[[[:xdigit:]:.]+\]):([^:-].*)`)
 	// scpPassword is user:password@host, which git would take for host:path.
-	scpPassword = regexp.MustCompile(`^[^/@:]*:[^@]*@`)
+	scpPassword = lazyre.New(`^[^/@:]*:[^@]*@`)
 	// badRef is what git-check-ref-format(1) forbids.
-	badRef   = regexp.MustCompile(`[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|(^|/)(\.|/|$)|\.lock(/|$)|\.$`)
-	commitID = regexp.MustCompile(`^[0-9a-f]{40}$`)
+	badRef   = lazyre.New(`[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|(^|/)(\.|/|$)|\.lock(/|$)|\.$`)
+	commitID = lazyre.New(`^[0-9a-f]{40}$`)
 )
 
 // CheckURL reports whether url is a remote that the fleet can use. The error
@@ -49,10 +49,10 @@ func parseURL(raw string) (*url.URL, error) {
 	case raw[0] == '/':
 		return &url.URL{Scheme: "file", Path: raw}, nil
 	case hasScheme:
-	case scpPassword.MatchString(raw):
+	case scpPassword().MatchString(raw):
 		return nil, credentials
-	case scpForm.MatchString(raw):
-		parts := scpForm.FindStringSubmatch(raw)
+	case scpForm().MatchString(raw):
+		parts := scpForm().FindStringSubmatch(raw)
 		return &url.URL{Scheme: "ssh", Host: parts[2], Path: parts[3]}, nil
 	case !strings.Contains(raw, "::"):
 		return nil, bad("is neither a URL nor an absolute path")
@@ -108,13 +108,13 @@ func validRef(name string) bool {
 			return false
 		}
 	}
-	return !badRef.MatchString(name)
+	return !badRef().MatchString(name)
 }
 
 // checkCommits guards what moves a ref: to git, an empty or all-zero id means "delete".
 func checkCommits(ids ...string) error {
 	for _, id := range ids {
-		if !commitID.MatchString(id) || isZero(id) {
+		if !commitID().MatchString(id) || isZero(id) {
 			return swarm.Errorf(swarm.Invalid, "%.100q is not a commit id", id).WithHint("give all 40 digits")
 		}
 	}

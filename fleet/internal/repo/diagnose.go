@@ -1,8 +1,7 @@
 package repo
 
 import (
-	"regexp"
-
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -13,56 +12,56 @@ const (
 
 // causes are the failures that waiting will not cure. The first match wins.
 var causes = []struct {
-	words      *regexp.Regexp
+	words      lazyre.Regexp
 	what, hint string
 }{
 	{
-		regexp.MustCompile(`Host key verification failed`),
+		lazyre.New(`Host key verification failed`),
 		"has a host key that the fleet does not know",
 		"check the key, add it to a file (ssh-keyscan prints it), and name that in git.knownHostsFile",
 	},
 	{
-		regexp.MustCompile(`UNPROTECTED PRIVATE KEY FILE`),
+		lazyre.New(`UNPROTECTED PRIVATE KEY FILE`),
 		"cannot be reached with a key that other users can read",
 		"run chmod 600 on git.sshKeyFile",
 	},
 	{
-		regexp.MustCompile(`Permission denied \(|Too many authentication failures`),
+		lazyre.New(`Permission denied \(|Too many authentication failures`),
 		"refused the ssh key",
 		"set git.sshKeyFile to a key with no passphrase that may read and write the repository",
 	},
 	{
-		regexp.MustCompile(`(code|response|error:) 407`),
+		lazyre.New(`(code|response|error:) 407`),
 		"is behind a proxy that refused the credentials",
 		"give the proxy's user and password in network.proxy",
 	},
 	{
-		regexp.MustCompile(`Authentication failed|could not read (Username|Password)|returned error: 40[13]`),
+		lazyre.New(`Authentication failed|could not read (Username|Password)|returned error: 40[13]`),
 		"refused the credentials",
 		"set git.tokenEnv to a variable whose token may read and write the repository",
 	},
 	{
-		regexp.MustCompile(`returned error: 30\d`),
+		lazyre.New(`returned error: 30\d`),
 		"redirects to another address",
 		"use the address that it redirects to",
 	},
 	{
-		regexp.MustCompile(`(?i)certificate (verif|problem|subject|file)|no alternative certificate|CA cert`),
+		lazyre.New(`(?i)certificate (verif|problem|subject|file)|no alternative certificate|CA cert`),
 		"has a certificate that the fleet does not trust",
 		"check the host's name, or set network.caFile to the PEM file of the authority that signed it",
 	},
 	{
-		regexp.MustCompile(`(?i)does not appear to be a git repository|not a git repository|is this a git repository|repository.* not (be )?(found|exported)`),
+		lazyre.New(`(?i)does not appear to be a git repository|not a git repository|is this a git repository|repository.* not (be )?(found|exported)`),
 		"is not a git repository",
 		notRepositoryHint,
 	},
 	{
-		regexp.MustCompile(`(?i)permission to .* denied|marked as read only|not allowed to push|service not enabled`),
+		lazyre.New(`(?i)permission to .* denied|marked as read only|not allowed to push|service not enabled`),
 		"does not let the fleet push",
 		"give the fleet's token or key the right to write",
 	},
 	{
-		regexp.MustCompile(`setpriv`),
+		lazyre.New(`setpriv`),
 		"belongs to another user, whom the fleet could not become",
 		"install setpriv (util-linux), or run the fleet as that user",
 	},
@@ -71,7 +70,7 @@ var causes = []struct {
 // diagnose explains a failure to talk to the remote at url.
 func diagnose(url, stderr string) error {
 	for _, c := range causes {
-		if c.words.MatchString(stderr) {
+		if c.words().MatchString(stderr) {
 			return swarm.Errorf(swarm.Invalid, "%s %s (%s)", url, c.what, lastWords(stderr)).WithHint("%s", c.hint)
 		}
 	}

@@ -94,7 +94,7 @@ func (r *Repo) sync(ctx context.Context, l *look) error {
 		return swarm.Errorf(swarm.Invalid, "%s is empty: it has no branch", c.url).WithHint("push a first commit to it")
 	}
 	for _, tip := range l.Tips {
-		if !commitID.MatchString(tip) {
+		if !commitID().MatchString(tip) {
 			return swarm.Errorf(swarm.Invalid, "%s does not name its objects by SHA-1", c.url).WithHint("use a repository in git's SHA-1 format")
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -31,9 +31,9 @@ const (
 )
 
 var (
-	validOID = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	validOID = lazyre.New(`^[0-9a-f]{64}$`)
 	// pointerText is as lenient as git-lfs, which also reads its older names.
-	pointerText = regexp.MustCompile(`^\s*version (?:https://(?:git-lfs|hawser)\.github\.com/spec/v1|http://git-media\.io/v/2)\s+(?:ext-\S+ \S+\s+)*oid sha256:([0-9a-f]{64})\s+size \+?(\d+)\s*$`)
+	pointerText = lazyre.New(`^\s*version (?:https://(?:git-lfs|hawser)\.github\.com/spec/v1|http://git-media\.io/v/2)\s+(?:ext-\S+ \S+\s+)*oid sha256:([0-9a-f]{64})\s+size \+?(\d+)\s*$`)
 )
 
 // A pointer stands for a file that Git LFS keeps outside the repository.
@@ -142,7 +142,7 @@ func (r *Repo) pointersIn(ctx context.Context, revisions ...string) (pointers []
 		}
 		text := make([]byte, size+len("\n"))
 		_, err = io.ReadFull(contents, text)
-		if match := pointerText.FindStringSubmatch(string(text)); match != nil {
+		if match := pointerText().FindStringSubmatch(string(text)); match != nil {
 			size, _ := strconv.ParseInt(match[2], 10, 64) // no object has a size that overflows
 			pointers = append(pointers, pointer{match[1], size})
 		}

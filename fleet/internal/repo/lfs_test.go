@@ -30,7 +30,7 @@ func (f *fixture) useLFSForge() *Repo {
 // object returns the pointer to content, and a script that writes it as a file.
 func (f *fixture) object(content string) (pointer, string) {
 	text := sh(f.t, f.root, "printf "+content+" >content; git lfs pointer --file content 2>/dev/null")
-	return pointer{pointerText.FindStringSubmatch(text)[1], int64(len(content))}, "echo '" + text + "' >" + content
+	return pointer{pointerText().FindStringSubmatch(text)[1], int64(len(content))}, "echo '" + text + "' >" + content
 }
 
 func TestLFSObjectsGoToTheRemoteBeforeTheirPointers(t *testing.T) {

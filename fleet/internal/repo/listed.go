@@ -8,9 +8,10 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 )
 
 // A Listing lets a swarm's sandboxes read another repository or, if its URL ends
@@ -23,13 +24,13 @@ type Listing struct {
 
 var (
 	// plainName has no escapes and no dot segments, so it cannot lead out of a folder.
-	plainName = regexp.MustCompile(`^\.?\w[\w.+-]*(/\.?\w[\w.+-]*)*$`)
+	plainName = lazyre.New(`^\.?\w[\w.+-]*(/\.?\w[\w.+-]*)*$`)
 	// servicePath is what git and git-lfs add to a repository's URL.
-	servicePath = regexp.MustCompile(`/+(info/refs|git-upload-pack|git-receive-pack|info/lfs/.*)$`)
+	servicePath = lazyre.New(`/+(info/refs|git-upload-pack|git-receive-pack|info/lfs/.*)$`)
 )
 
 // TrimService returns the path of the repository that a request of git's is about.
-func TrimService(path string) string { return servicePath.ReplaceAllString(path, "") }
+func TrimService(path string) string { return servicePath().ReplaceAllString(path, "") }
 
 // Stem returns what the URLs of the listing start with.
 func (l Listing) Stem() string { return strings.TrimSuffix(l.URL, ".git") }
@@ -72,7 +73,7 @@ func (l Listing) remote(own Remote, rest string) (_ Remote, listed bool) {
 		return remote, rest == "" || rest == ".git"
 	}
 	remote.URL += rest
-	if !plainName.MatchString(rest) {
+	if !plainName().MatchString(rest) {
 		return remote, false
 	}
 	// git-lfs adds .git to every name, and forges take either.

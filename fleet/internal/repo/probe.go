@@ -28,7 +28,7 @@ func (r *Repo) CheckPush(ctx context.Context, remote Remote, branch, tip string)
 	}
 	// A server checks the right to write before it lists its refs for a push.
 	stdout, _, err := c.run(ctx, r.lookTimeout, "push", "--dry-run", "--porcelain", "--", c.url, tip+":"+headsPrefix+branch)
-	if rejected.MatchString(stdout) {
+	if rejected().MatchString(stdout) {
 		return nil // git's own verdict on that list: the branch has moved on
 	}
 	return err

@@ -4,10 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 )
 
 // This file has the little of gitprotocol-pack(5) that it takes to refuse a push.
@@ -20,8 +21,8 @@ const (
 )
 
 var (
-	updateLine  = regexp.MustCompile(`^[0-9a-f]{40} ([0-9a-f]{40}) ([^\x00-\x20]+)$`)
-	shallowLine = regexp.MustCompile(`^shallow [0-9a-f]{40}$`)
+	updateLine  = lazyre.New(`^[0-9a-f]{40} ([0-9a-f]{40}) ([^\x00-\x20]+)$`)
+	shallowLine = lazyre.New(`^shallow [0-9a-f]{40}$`)
 )
 
 // A push is what a client asks for before it sends its objects.
@@ -42,10 +43,10 @@ func readPush(r io.Reader) (push, error) {
 			return p, err
 		}
 		line, capabilities, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\x00")
-		if m := updateLine.FindStringSubmatch(line); m != nil {
+		if m := updateLine().FindStringSubmatch(line); m != nil {
 			p.updates = append(p.updates, update{ref: m[2], to: m[1]})
 			p.sideBand = p.sideBand || slices.Contains(strings.Fields(capabilities), "side-band-64k")
-		} else if !shallowLine.MatchString(line) {
+		} else if !shallowLine().MatchString(line) {
 			return p, fmt.Errorf("%.100q is not an update of a ref", line)
 		}
 	}

@@ -84,7 +84,7 @@ func (r *Repo) pin(ctx context.Context, commits []string) error {
 	if err := r.git(ctx, "update-ref", "--stdin").input(unpin).run(); err != nil {
 		return err
 	}
-	commits = slices.DeleteFunc(slices.Clone(commits), func(c string) bool { return !commitID.MatchString(c) })
+	commits = slices.DeleteFunc(slices.Clone(commits), func(c string) bool { return !commitID().MatchString(c) })
 	loose, err := r.git(ctx, "rev-list", "--ignore-missing", "--stdin", "--not", "--all").input(strings.Join(commits, "\n")).output()
 	if err != nil {
 		return err

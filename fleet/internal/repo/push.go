@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"strings"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -20,9 +20,9 @@ var (
 
 var (
 	// rejected finds the verdict on a ref that was not pushed, in --porcelain output.
-	rejected = regexp.MustCompile(`(?m)^!\t[^\t]*\t(.*)$`)
+	rejected = lazyre.New(`(?m)^!\t[^\t]*\t(.*)$`)
 	// dirtyVerdict is how receive-pack refuses to update a checkout.
-	dirtyVerdict = regexp.MustCompile(`Working directory has|Could not update working tree|Up-to-date check failed|currently checked out`)
+	dirtyVerdict = lazyre.New(`Working directory has|Could not update working tree|Up-to-date check failed|currently checked out`)
 )
 
 // Land moves the remote's branch from base to commit, which must descend from it.
@@ -85,7 +85,7 @@ func (r *Repo) push(ctx context.Context, remote Remote, branch, lease, commit st
 		r.recordPush(context.WithoutCancel(ctx), remote, branch, commit)
 		return nil
 	}
-	match := rejected.FindStringSubmatch(c.mask(stdout))
+	match := rejected().FindStringSubmatch(c.mask(stdout))
 	if match == nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (r *Repo) push(ctx context.Context, remote Remote, branch, lease, commit st
 		return ctx.Err()
 	case moved:
 		return ErrMoved
-	case checkout != "" && dirtyVerdict.MatchString(verdict):
+	case checkout != "" && dirtyVerdict().MatchString(verdict):
 		return dirty(checkout, words)
 	case strings.HasPrefix(verdict, "[rejected]"):
 		return swarm.Errorf(swarm.Conflict, "branch %q of %s has other commits (%s)", branch, c.url, words).

@@ -46,7 +46,7 @@ type (
 func (r *Repo) serveLFS(w http.ResponseWriter, req *http.Request, access Access) {
 	_, name, _ := strings.Cut(req.URL.Path, lfsObjects)
 	var failure *lfsError
-	switch isObject := validOID.MatchString(name); {
+	switch isObject := validOID().MatchString(name); {
 	case req.Method == http.MethodPost && name == "batch":
 		failure = r.serveBatch(w, req, access)
 	case req.Method == http.MethodGet && isObject:
@@ -95,7 +95,7 @@ func (r *Repo) serveBatch(w http.ResponseWriter, req *http.Request, access Acces
 func (r *Repo) offer(ctx context.Context, access Access, operation string, p pointer, href string) lfsObject {
 	object := lfsObject{pointer: p, Authenticated: true}
 	switch {
-	case !validOID.MatchString(p.OID):
+	case !validOID().MatchString(p.OID):
 		object.Error = &lfsError{http.StatusUnprocessableEntity, "expected a SHA-256 hash"}
 	case operation == "download":
 		if err := r.fetchObject(ctx, access.Remote, p); err != nil {

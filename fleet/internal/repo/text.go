@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 )
 
 // maxText bounds a file that is merged line by line, in memory.
@@ -61,7 +62,7 @@ func (r *Repo) Lookup(ctx context.Context, commit, path string) (e Entry, err er
 // A Hunk says that the old lines [From, To) became the new lines [NewFrom, NewTo), counting from 0.
 type Hunk struct{ From, To, NewFrom, NewTo int }
 
-var hunkHeader = regexp.MustCompile(`(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@`)
+var hunkHeader = lazyre.New(`(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@`)
 
 // Hunks returns the differences between the texts with those ids.
 func (r *Repo) Hunks(ctx context.Context, from, to string) (hunks []Hunk, err error) {
@@ -74,7 +75,7 @@ func (r *Repo) Hunks(ctx context.Context, from, to string) (hunks []Hunk, err er
 		}
 		return from, from + n
 	}
-	for _, m := range hunkHeader.FindAllStringSubmatch(out, -1) {
+	for _, m := range hunkHeader().FindAllStringSubmatch(out, -1) {
 		var h Hunk
 		h.From, h.To = span(m[1], m[2])
 		h.NewFrom, h.NewTo = span(m[3], m[4])

@@ -3,6 +3,7 @@ package role
 import (
 	_ "embed"
 	"strings"
+	"sync"
 	"text/template"
 
 	"github.com/overstory-swarm/overstory/fleet/swarm"
@@ -28,12 +29,14 @@ type Overlay struct {
 //go:embed overlay.md
 var overlayText string
 
-var overlay = template.Must(template.New("overlay").Funcs(template.FuncMap{"join": strings.Join}).Parse(overlayText))
+var overlay = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("overlay").Funcs(template.FuncMap{"join": strings.Join}).Parse(overlayText))
+})
 
 // Instructions returns a role's instructions, followed by the overlay.
 func Instructions(r swarm.Role, o Overlay) (string, error) {
 	var text strings.Builder
-	err := overlay.Execute(&text, struct {
+	err := overlay().Execute(&text, struct {
 		Overlay
 		Duty string
 	}{o, strings.TrimSpace(r.Instructions)})

@@ -2,10 +2,10 @@ package runtimes
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -20,13 +20,13 @@ type Choice struct {
 const maxModelName = 255
 
 // modelName fits aliases, full names and suffixes such as [1m], but no flag.
-var modelName = regexp.MustCompile(`^[A-Za-z0-9@][A-Za-z0-9._:@/\[\]-]*$`)
+var modelName = lazyre.New(`^[A-Za-z0-9@][A-Za-z0-9._:@/\[\]-]*$`)
 
 // families are the models whose name tells their provider.
-var families = map[string]*regexp.Regexp{
-	"anthropic": regexp.MustCompile(`^(claude-|sonnet|opus|haiku)`),
-	"openai":    regexp.MustCompile(`^(gpt-|o\d)`),
-	"google":    regexp.MustCompile(`^gemini-`),
+var families = map[string]lazyre.Regexp{
+	"anthropic": lazyre.New(`^(claude-|sonnet|opus|haiku)`),
+	"openai":    lazyre.New(`^(gpt-|o\d)`),
+	"google":    lazyre.New(`^gemini-`),
 }
 
 // UsesModel is false of a runtime that runs a script.
@@ -44,7 +44,7 @@ func (a Adapter) Choose(model string, speaks func(provider string) []string) (Ch
 	if len(a.Protocols) > 0 {
 		c = a.split(model)
 	}
-	if model != "" && (len(model) > maxModelName || !modelName.MatchString(model) || !modelName.MatchString(c.Model)) {
+	if model != "" && (len(model) > maxModelName || !modelName().MatchString(model) || !modelName().MatchString(c.Model)) {
 		return c, swarm.Errorf(swarm.Invalid, "%.80q is not a model", model).WithHint("write it as MODEL or PROVIDER/MODEL")
 	}
 	if c.Provider == "" {
@@ -73,7 +73,7 @@ func (a Adapter) split(model string) Choice {
 		return Choice{Model: model, Provider: a.Provider}
 	}
 	for provider, family := range families {
-		if family.MatchString(model) {
+		if family().MatchString(model) {
 			return Choice{Model: model, Provider: provider}
 		}
 	}

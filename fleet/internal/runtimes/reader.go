@@ -3,11 +3,11 @@ package runtimes
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -46,9 +46,9 @@ func (a Adapter) newReader(t Turn, emit emitFunc) (reader, error) {
 }
 
 var (
-	shellTool = regexp.MustCompile(`(?i)bash|shell`)
-	editTool  = regexp.MustCompile(`(?i)edit|write|create|replace|patch|delete`)
-	patchFile = regexp.MustCompile(`(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)$`)
+	shellTool = lazyre.New(`(?i)bash|shell`)
+	editTool  = lazyre.New(`(?i)edit|write|create|replace|patch|delete`)
+	patchFile = lazyre.New(`(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)$`)
 )
 
 // toolCall emits the activity of a call to a tool, which CLIs name much alike.
@@ -60,13 +60,13 @@ func toolCall(emit emitFunc, name string, input gjson.Result) {
 		return value
 	}
 	command, path := first("command", "cmd"), first("file_path", "filePath", "notebook_path", "path")
-	patched := patchFile.FindAllStringSubmatch(cmp.Or(input.Str, first("patchText", "input")), -1)
+	patched := patchFile().FindAllStringSubmatch(cmp.Or(input.Str, first("patchText", "input")), -1)
 	switch {
-	case shellTool.MatchString(name) && command != "":
+	case shellTool().MatchString(name) && command != "":
 		emit(swarm.ActivityRan, command)
-	case editTool.MatchString(name) && path != "" && command != "view":
+	case editTool().MatchString(name) && path != "" && command != "view":
 		emit(swarm.ActivityEdited, path)
-	case editTool.MatchString(name) && patched != nil:
+	case editTool().MatchString(name) && patched != nil:
 		for _, match := range patched {
 			emit(swarm.ActivityEdited, match[1])
 		}

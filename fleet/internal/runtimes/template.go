@@ -9,12 +9,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"text/template"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -66,13 +66,13 @@ func (a Adapter) facts(t Turn) facts {
 	return f
 }
 
-var variableReference = regexp.MustCompile(`\$\{\w+\}`)
+var variableReference = lazyre.New(`\$\{\w+\}`)
 
 // expand puts the sandbox's variables into a server's values, and gives it all
 // the fields of its type, since some CLIs insist on them.
 func expand(s swarm.MCPServer, env map[string]string) swarm.MCPServer {
 	one := func(text string) string {
-		return variableReference.ReplaceAllStringFunc(text, func(ref string) string {
+		return variableReference().ReplaceAllStringFunc(text, func(ref string) string {
 			if value, ok := env[strings.Trim(ref, "${}")]; ok {
 				return value
 			}

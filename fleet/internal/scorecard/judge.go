@@ -7,11 +7,11 @@ package scorecard
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/internal/reasons"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
@@ -173,7 +173,7 @@ func (r Run) triedAgain(i int) bool {
 // mergeRounds counts how often a merge went back to its author, or failed and was followed by another.
 func (r Run) mergeRounds() (rounds int) {
 	for i, m := range r.Merges {
-		if rounds += m.Rounds; m.Status == swarm.MergeFailed && r.triedAgain(i) && !targetBroken.MatchString(m.Reason) {
+		if rounds += m.Rounds; m.Status == swarm.MergeFailed && r.triedAgain(i) && !targetBroken().MatchString(m.Reason) {
 			rounds++
 		}
 	}
@@ -204,12 +204,12 @@ var (
 
 type cause struct {
 	outcome swarm.Outcome
-	reason  *regexp.Regexp
+	reason  lazyre.Regexp
 }
 
 func explain(causes []cause, reason string) swarm.Outcome {
 	for _, c := range causes {
-		if c.reason.MatchString(reason) {
+		if c.reason().MatchString(reason) {
 			return c.outcome
 		}
 	}

@@ -2,8 +2,8 @@ package watchdog
 
 import (
 	"hash/crc64"
-	"regexp"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -12,7 +12,7 @@ const maxRepeats = 8
 
 var (
 	// timing is what differs between two runs of the same failing test.
-	timing = regexp.MustCompile(`[0-9][0-9.:]* ?(ns|µs|ms|s|secs?|seconds?)\b|\d\d:\d\d:\d\d[0-9.]*`)
+	timing = lazyre.New(`[0-9][0-9.:]* ?(ns|µs|ms|s|secs?|seconds?)\b|\d\d:\d\d:\d\d[0-9.]*`)
 	table  = crc64.MakeTable(crc64.ECMA)
 )
 
@@ -36,7 +36,7 @@ func (l *loop) add(kind swarm.ActivityKind, text string) {
 		l.repeated, l.lastSum, l.count = l.command, l.sum, l.count+1
 		l.command, l.sum = text, crc64.Checksum([]byte(text), table)
 	case swarm.ActivityOutput, swarm.ActivityError:
-		l.sum = crc64.Update(l.sum, table, timing.ReplaceAll([]byte(text), nil))
+		l.sum = crc64.Update(l.sum, table, timing().ReplaceAll([]byte(text), nil))
 	case swarm.ActivityEdited:
 		*l = loop{}
 	}

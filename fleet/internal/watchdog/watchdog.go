@@ -7,9 +7,9 @@
 package watchdog
 
 import (
-	"regexp"
 	"time"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -88,7 +88,7 @@ func (s Settings) Remedy(t Trouble, mayNudge bool) swarm.Remedy {
 }
 
 // contextFull is how the providers and the CLIs say it.
-var contextFull = regexp.MustCompile(`(?i)prompt is too long|context[_ ](length|window|limit|size)|maximum context|input token count.*exceeds|too large to compact`)
+var contextFull = lazyre.New(`(?i)prompt is too long|context[_ ](length|window|limit|size)|maximum context|input token count.*exceeds|too large to compact`)
 
 // ContextFull reports whether a turn failed because its conversation has outgrown the model.
-func ContextFull(failure string) bool { return contextFull.MatchString(failure) }
+func ContextFull(failure string) bool { return contextFull().MatchString(failure) }

@@ -10,13 +10,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/expr-lang/expr"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/answer"
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -105,7 +105,7 @@ func (s *Step) Quotes() bool {
 	return s.prompt != nil && slices.ContainsFunc(s.prompt.holes, func(e *expression) bool { return e.source != "prompt" })
 }
 
-var validName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,29}$`)
+var validName = lazyre.New(`^[a-z][a-z0-9_]{0,29}$`)
 
 // A checker collects all that is wrong with a file, so that one round mends it.
 type checker struct {
@@ -205,7 +205,7 @@ func (c *checker) step(d StepDefinition, before map[string]bool, last bool) *Ste
 		s.Needs = append(s.Needs, need.Value)
 	}
 	switch hasPrompt := strings.TrimSpace(d.Prompt.Value) != ""; {
-	case !validName.MatchString(s.Name):
+	case !validName().MatchString(s.Name):
 		c.fault(d.Name, "%.40q is not a step's name; use up to 30 small letters, digits and '_', starting with a letter", s.Name)
 	case hasPrompt == s.IsScript():
 		c.fault(d.Name, "%s needs either a prompt or a script", s.Name)
@@ -241,7 +241,7 @@ func (c *checker) step(d StepDefinition, before map[string]bool, last bool) *Ste
 	s.when, s.each, s.approve = whole.expression(d.If, expr.AsBool()), whole.expression(d.Each), whole.template(d.Approve)
 	s.until, s.from, s.files, s.prompt = each.expression(d.Until, expr.AsBool()), each.expression(d.From), each.expression(d.Files), each.template(d.Prompt)
 	for _, name := range slices.Sorted(maps.Keys(d.With)) {
-		if s.with[name] = each.expression(d.With[name]); !validName.MatchString(name) {
+		if s.with[name] = each.expression(d.With[name]); !validName().MatchString(name) {
 			c.fault(d.With[name], "%.40q is not an input's name; use small letters, digits and '_'", name)
 		}
 	}

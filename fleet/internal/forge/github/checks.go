@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 
 	gh "github.com/google/go-github/v93/github"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/forge"
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -25,7 +25,7 @@ var (
 	// failures are the conclusions that a change to the code may mend.
 	failures = []string{"failure", "timed_out", "startup_failure"}
 	// logNoise is the time before each line of a job's log, and its colours.
-	logNoise = regexp.MustCompile(`(?m)^\x{FEFF}?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[\d;]*m`)
+	logNoise = lazyre.New(`(?m)^\x{FEFF}?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[\d;]*m`)
 )
 
 func (s *service) failedRuns(ctx context.Context, pull forge.Pull) ([]dated, error) {
@@ -81,7 +81,7 @@ func (s *service) jobLog(ctx context.Context, job int64) (string, error) {
 	}
 	log, err := s.download(ctx, fmt.Sprintf("repos/%s/%s/actions/jobs/%d/logs", s.owner, s.name, job))
 	if err == nil {
-		log = logNoise.ReplaceAllString(log, "")
+		log = logNoise().ReplaceAllString(log, "")
 		s.logs.Add(job, log)
 		return log, nil
 	}

@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	cerrdefs "github.com/containerd/errdefs"
@@ -14,6 +13,7 @@ import (
 	"github.com/docker/docker/api/types/system"
 	"github.com/docker/docker/client"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/internal/sandbox"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
@@ -68,16 +68,16 @@ func isLocal(address string) bool {
 
 var (
 	// With cgroup v1, a container's cgroups are named after it.
-	idInCgroup = regexp.MustCompile(`(?m)[/-]([0-9a-f]{64})(?:\.scope)?(?:/container)?$`)
+	idInCgroup = lazyre.New(`(?m)[/-]([0-9a-f]{64})(?:\.scope)?(?:/container)?$`)
 	// With v2 they are hidden, but /etc/hostname is mounted from a folder that is.
-	idInMounts = regexp.MustCompile(`/([0-9a-f]{64})/(?:userdata/)?hostname /etc/hostname `)
+	idInMounts = lazyre.New(`/([0-9a-f]{64})/(?:userdata/)?hostname /etc/hostname `)
 )
 
 // ownIDs returns the ids that the container around a process may have, given
 // its /proc/self/cgroup and /proc/self/mountinfo.
 func ownIDs(cgroup, mountinfo string) []string {
 	var ids []string
-	for _, match := range slices.Concat(idInCgroup.FindAllStringSubmatch(cgroup, -1), idInMounts.FindAllStringSubmatch(mountinfo, -1)) {
+	for _, match := range slices.Concat(idInCgroup().FindAllStringSubmatch(cgroup, -1), idInMounts().FindAllStringSubmatch(mountinfo, -1)) {
 		ids = append(ids, match[1])
 	}
 	return slices.Compact(ids)
