@@ -113,7 +113,7 @@ func (s *server) signIn(ctx context.Context, token string, serve func(context.Co
 
 func (s *server) letIn(ctx context.Context, c echo.Context, p pass, next echo.HandlerFunc) error {
 	if ctx.Value(pacedKey{}) == nil {
-		if err := s.pacer.admit(p, c.Response().Header()); err != nil {
+		if err := s.pacer.admit(ctx, p, c.Response().Header()); err != nil {
 			return err
 		}
 	}

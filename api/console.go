@@ -16,7 +16,7 @@ func (s *server) consoleRoutes() {
 		API: s.echo, Sessions: s.fleet, MaxBody: s.fleet.Limits().RequestBody,
 		Admit: func(ctx context.Context, token string, answer http.Header, serve func(context.Context, swarm.Identity) error) error {
 			return s.signIn(ctx, token, func(ctx context.Context, p pass) error {
-				if err := s.pacer.admit(p, answer); err != nil {
+				if err := s.pacer.admit(ctx, p, answer); err != nil {
 					return err
 				}
 				// A page is several calls, and counts as one request.

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"math"
 	"net/http"
@@ -18,18 +20,43 @@ import (
 // maxPaced is far more tokens than call within a minute. One that is forgotten starts afresh.
 const maxPaced = 10_000
 
-// A pacer holds each token to its requests per minute, all of which may come at once.
+const (
+	// An agent may make freeCalls at once, and freeCallRate a second, without waiting.
+	freeCalls, freeCallRate = 100, 2
+	// refusalDelay keeps a caller that ignores Retry-After from taking a core for its refusals.
+	refusalDelay = 500 * time.Millisecond
+)
+
+// A pacer holds each token to its requests per minute, all of which may come at
+// once. The agents of a swarm that call in a loop also share that rate, and wait their turns.
 type pacer struct {
-	limiters *lru.Cache[[sha256.Size]byte, *rate.Limiter]
+	tokens, agents, swarms limiters
 }
 
-func newPacer() pacer {
-	limiters, _ := lru.New[[sha256.Size]byte, *rate.Limiter](maxPaced) // it refuses only a size below one
-	return pacer{limiters}
+func newPacer() pacer { return pacer{newLimiters(), newLimiters(), newLimiters()} }
+
+type limiters struct {
+	*lru.Cache[[sha256.Size]byte, *rate.Limiter]
 }
 
-// admit counts a request. If it refuses, it says in the answer's header when to try again.
-func (p pacer) admit(who pass, answer http.Header) error {
+func newLimiters() limiters {
+	cache, _ := lru.New[[sha256.Size]byte, *rate.Limiter](maxPaced) // it refuses only a size below one
+	return limiters{cache}
+}
+
+// of returns a holder's limiter, which is made with that rate and burst if it has none.
+func (l limiters) of(holder string, perSecond rate.Limit, burst int) *rate.Limiter {
+	key := sha256.Sum256([]byte(holder))
+	if known, ok := l.Get(key); ok {
+		return known
+	}
+	made := rate.NewLimiter(perSecond, burst)
+	first, _, _ := l.PeekOrAdd(key, made)
+	return cmp.Or(first, made)
+}
+
+// admit counts a request, and may have it wait. If it refuses, it says in the answer's header when to try again.
+func (p pacer) admit(ctx context.Context, who pass, answer http.Header) error {
 	perMinute, holder := who.caller.RequestsPerMinute, who.token
 	if perMinute == 0 {
 		return nil
@@ -37,14 +64,17 @@ func (p pacer) admit(who pass, answer http.Header) error {
 	if strings.HasPrefix(who.Name, "oidc:") { // a job can have as many tokens as it likes
 		holder = who.Name
 	}
-	limiter := rate.NewLimiter(rate.Limit(perMinute)/60, perMinute)
-	key := sha256.Sum256([]byte(holder))
-	p.limiters.ContainsOrAdd(key, limiter)
-	if known, ok := p.limiters.Get(key); ok {
-		limiter = known
-	}
-	if limiter.Allow() {
+	perSecond := rate.Limit(perMinute) / 60
+	switch {
+	case !p.tokens.of(holder, perSecond, perMinute).Allow():
+	case who.caller.AgentID == "" || p.agents.of(holder, freeCallRate, freeCalls).Allow():
 		return nil
+	default:
+		return p.swarms.of(who.caller.SwarmID, perSecond, 1).Wait(ctx)
+	}
+	select {
+	case <-time.After(refusalDelay):
+	case <-ctx.Done():
 	}
 	seconds := int(math.Ceil(time.Minute.Seconds() / float64(perMinute)))
 	answer.Set(echo.HeaderRetryAfter, strconv.Itoa(seconds))

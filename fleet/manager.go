@@ -106,6 +106,7 @@ func Open(ctx context.Context, opts Options) (_ *Manager, err error) {
 	if m.backend, err = m.openBackend(ctx, kind, opts.Binary); err != nil {
 		return nil, err
 	}
+	m.slots = slots.NewPool(m.config.MaxAgents, m.host(kind), m.config.Host)
 	if m.bus, err = natsbus.Open(m.data.store(), m.log, m.disk.Room); err != nil {
 		return nil, err
 	}
@@ -150,7 +151,6 @@ func (m *Manager) configure(file string) (err error) {
 	m.proxy = egress.New(transport)
 	m.issuers = oidc.New(m.config.OIDC, transport)
 	m.bank = budget.NewBank(m.config.Budget.Daily)
-	m.slots = slots.NewPool(m.config.MaxAgents)
 	m.gateway, err = m.newGateway(transport)
 	return err
 }
@@ -163,6 +163,9 @@ func (m *Manager) Close() error {
 	m.tasks.Wait()
 	for _, member := range m.members() {
 		member.close()
+	}
+	if m.slots != nil {
+		m.slots.Close()
 	}
 	var errs []error
 	if m.bus != nil {

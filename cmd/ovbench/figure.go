@@ -17,6 +17,7 @@ var figures = []figure{
 	queueGood, queueTwoBad, queueUngated,
 	cliStatus, cliMailSend, mailRate,
 	stepGap, stepGrowth,
+	floodRead, floodMailToTurn,
 }
 
 const (

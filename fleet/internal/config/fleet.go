@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
+	"github.com/overstory-swarm/overstory/fleet/internal/slots"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -29,6 +30,8 @@ type Fleet struct {
 	Limits    swarm.Limits
 	MaxAgents int   // working agents in the whole fleet
 	FreeDisk  int64 // the bytes below which it refuses new work; 0 goes by the size of the disk
+	Host      slots.Bounds
+	Floods    Floods
 	OIDC      []Trust
 	Telegram  Telegram
 	Defaults  Layer
@@ -45,6 +48,8 @@ func loadFleet(path string, adjust func(*reader)) (Fleet, error) {
 	f := Fleet{
 		Providers: builtInProviders(),
 		Gateway:   Gateway{defaultRequestsPerMinute, defaultProviderWait},
+		Host:      slots.DefaultBounds(),
+		Floods:    defaultFloods(),
 		Limits:    swarm.DefaultLimits(),
 		MaxAgents: defaultMaxAgents,
 	}
@@ -142,6 +147,13 @@ func (f *Fleet) keys() keys {
 
 			"requestsPerMinute": set(fleetLevel, &f.Gateway.RequestsPerMinute, count),
 			"providerWait":      set(fleetLevel, &f.Gateway.ProviderWait, duration),
+
+			"freeMemory":    set(fleetLevel, &f.Host.FreeMemory, orZero(size)),
+			"agentMemory":   set(fleetLevel, &f.Host.AgentMemory, orZero(size)),
+			"cpuPressure":   set(fleetLevel, &f.Host.CPUPressure, orZero(percentage)),
+			"outputPerHour": set(fleetLevel, &f.Floods.OutputPerHour, orZero(size)),
+			"mailPerHour":   set(fleetLevel, &f.Floods.MailPerHour, orZero(count)),
+			"workspace":     set(fleetLevel, &f.Floods.Workspace, orZero(size)),
 		}),
 		"defaults": {vital: true, read: f.readDefaults, under: defaultSwarm().keys()},
 		"oidc":     {vital: true, read: list(&f.OIDC, readTrust)},

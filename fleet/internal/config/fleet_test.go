@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/slots"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -42,6 +43,15 @@ func TestFleetDefaults(t *testing.T) {
 	empty, dir := mustLoad(t, "")
 	f.Outline.Dir = dir
 	equal(t, empty, f)
+}
+
+func TestBoundsOnResources(t *testing.T) {
+	f, _ := mustLoad(t, "limits: {freeMemory: 3g, agentMemory: 1MiB, cpuPressure: 50, outputPerHour: 2k, mailPerHour: 5, workspace: 1t}")
+	equal(t, f.Host, slots.Bounds{FreeMemory: 3 << 30, AgentMemory: 1 << 20, CPUPressure: 50})
+	equal(t, f.Floods, Floods{OutputPerHour: 2 << 10, MailPerHour: 5, Workspace: 1 << 40})
+	f, _ = mustLoad(t, "limits: {freeMemory: 0, agentMemory: 0, cpuPressure: 0, outputPerHour: 0, mailPerHour: 0, workspace: 0}")
+	equal(t, f.Host, slots.Bounds{})
+	equal(t, f.Floods, Floods{})
 }
 
 func TestFleet(t *testing.T) {
@@ -90,6 +100,7 @@ func TestWrongFleet(t *testing.T) {
 		{"network:\n  proxy: me:secret@proxy:3128", `fleet.yaml, line 2: "network.proxy": expected the http, https or socks5 URL of a proxy; write`},
 		{"network: {caFile: missing.pem}", `line 1: "network.caFile": cannot read the CA file`},
 		{"network: {caFile: fleet.yaml}", "there is no certificate"},
+		{"limits: {cpuPressure: 101}", "a percentage"},
 		{"limits: {push: -1}", "a size above zero"},
 		{"defaults:\n  git: {sshKeyFile: ~/.ssh/key}", `line 2: "defaults.git.sshKeyFile": expected an absolute path`},
 		{"swarms:\n- id: a", `line 2: "swarms[0]": a swarm needs an id and a repo`},

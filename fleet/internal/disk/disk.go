@@ -2,11 +2,13 @@
 // refused, so that the work in hand has room to finish. If the disk fills up all
 // the same, a reserve is given up piece by piece, so that the journals go on.
 //
-// It looks at the disk when it is asked, and by itself only while room is short.
+// It looks at the disk when it is asked, and by itself only while room is short
+// or a folder with a quota is in use.
 package disk
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -43,10 +45,19 @@ type Guard struct {
 	changed func()
 	low     atomic.Bool
 
+	ctx     context.Context // ends at Close
+	cancel  context.CancelFunc
+	patrols sync.WaitGroup
+
 	mu     sync.Mutex
 	again  *time.Timer // the next look, while room is short
 	held   int64       // in the reserve
 	closed bool
+
+	free       int64 // at the last look
+	lost       int64 // the sum of all falls in that, from one look to the next
+	quotas     map[*Quota]bool
+	patrolling bool
 }
 
 // Watch guards the disk that holds dir, and keeps the reserve there. limit is the
@@ -57,7 +68,8 @@ func Watch(dir string, limit int64, log *slog.Logger, changed func()) (*Guard, e
 	if err != nil {
 		return nil, err
 	}
-	g := &Guard{dir: dir, limit: limitOr(limit, size), log: log, changed: changed}
+	g := &Guard{dir: dir, limit: limitOr(limit, size), log: log, changed: changed, quotas: map[*Quota]bool{}}
+	g.ctx, g.cancel = context.WithCancel(context.Background())
 	if info, err := os.Stat(g.reserve()); err == nil {
 		g.held = info.Size()
 	}
@@ -67,6 +79,8 @@ func Watch(dir string, limit int64, log *slog.Logger, changed func()) (*Guard, e
 
 // Close ends the watch.
 func (g *Guard) Close() {
+	defer g.patrols.Wait()
+	g.cancel()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.closed = true; g.again != nil {
@@ -138,6 +152,7 @@ func (g *Guard) look() (free int64, err error) {
 	if free, _, err = space(g.dir); err != nil || g.closed {
 		return free, err
 	}
+	g.free, g.lost = free, g.lost+max(0, g.free-free)
 	if missing := min(maxReserve, g.limit) - g.held; missing > 0 && free-missing >= g.limit {
 		g.refill()
 	}

@@ -16,16 +16,16 @@ func TestMain(m *testing.M) {
 }
 
 func TestSwarmsTakeTurns(t *testing.T) {
-	pool := NewPool(1)
+	pool := NewPool(1, Host{}, Bounds{})
 	queues := map[byte]*Queue{'a': pool.Queue(func() {}), 'b': pool.Queue(func() {})}
 	waiting := []string{"a1", "a2", "a3", "a4", "b1", "b2"}
 	for _, id := range waiting {
 		queues[id[0]].SetLimit(10)
-		queues[id[0]].Ask(id)
+		queues[id[0]].Ask(id, Begin)
 	}
 	var order []string
 	for len(waiting) > 0 {
-		i := slices.IndexFunc(waiting, func(id string) bool { return queues[id[0]].Ask(id) })
+		i := slices.IndexFunc(waiting, func(id string) bool { return queues[id[0]].Ask(id, Begin) })
 		id := waiting[i]
 		order, waiting = append(order, id), slices.Delete(waiting, i, i+1)
 		queues[id[0]].Release(id)
@@ -36,17 +36,17 @@ func TestSwarmsTakeTurns(t *testing.T) {
 }
 
 func TestAdoptedAgentsCountAgainstTheLimits(t *testing.T) {
-	pool := NewPool(1)
+	pool := NewPool(1, Host{}, Bounds{})
 	woken := 0
 	adopted, other := pool.Queue(func() {}), pool.Queue(func() { woken++ })
 	other.SetLimit(1)
 	adopted.Take("1")
 	adopted.Take("2")
-	if adopted.Release("1"); other.Ask("3") {
+	if adopted.Release("1"); other.Ask("3", Begin) {
 		t.Error("got a slot while the pool was full")
 	}
-	if adopted.Close(); woken != 1 || !other.Ask("3") {
-		t.Errorf("after a swarm closed: woken %d times, slot %v", woken, other.Ask("3"))
+	if adopted.Close(); woken != 1 || !other.Ask("3", Begin) {
+		t.Errorf("after a swarm closed: woken %d times, slot %v", woken, other.Ask("3", Begin))
 	}
 }
 
@@ -54,7 +54,7 @@ func TestAdoptedAgentsCountAgainstTheLimits(t *testing.T) {
 func TestLimitsHoldAndNoSlotIsWasted(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(1, 5).Draw(t, "size")
-		pool := NewPool(size)
+		pool := NewPool(size, Host{}, Bounds{})
 		var queues []*Queue
 		for range 3 {
 			q := pool.Queue(func() {})
@@ -65,14 +65,14 @@ func TestLimitsHoldAndNoSlotIsWasted(t *testing.T) {
 			return queues[rapid.IntRange(0, 2).Draw(t, "swarm")], fmt.Sprint(rapid.IntRange(0, 5).Draw(t, "agent"))
 		}
 		t.Repeat(map[string]func(*rapid.T){
-			"ask":     func(t *rapid.T) { q, id := pick(t); q.Ask(id) },
+			"ask":     func(t *rapid.T) { q, id := pick(t); q.Ask(id, Begin) },
 			"release": func(t *rapid.T) { q, id := pick(t); q.Release(id) },
 			"": func(t *rapid.T) {
 				total, couldStart := 0, false
 				for _, q := range queues {
 					held := 0
-					for _, has := range q.asked {
-						if has {
+					for _, t := range q.asked {
+						if t.held {
 							held++
 						}
 					}

@@ -99,7 +99,9 @@ func (s *Supervisor) tend(a agent, start func(*box) error) *box {
 	s.tasks.Go(func() {
 		end := demise{cause: start(b)}
 		if end.cause == nil {
-			s.record(func() error { b.started = time.Now(); return nil })
+			quota := s.quotaFor(a, b)
+			defer quota.Close()
+			s.record(func() error { b.started, b.quota = time.Now(), quota; return nil })
 			if end = s.demiseOf(s.wait(b.ctx, b.ID)); b.halted() {
 				end.exit = s.stopGently(b)
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/config"
+	"github.com/overstory-swarm/overstory/fleet/internal/disk"
 	"github.com/overstory-swarm/overstory/fleet/internal/link"
 	"github.com/overstory-swarm/overstory/fleet/internal/sandbox"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
@@ -43,6 +44,7 @@ type box struct {
 	halt context.CancelFunc
 
 	deed atomic.Pointer[deed]
+	weir weir
 
 	// Guarded by the supervisor's mutex.
 	started time.Time
@@ -51,7 +53,8 @@ type box struct {
 	hosts   hostLog
 	vigil
 	porch
-	versioned bool // its CLI's version is on record
+	quota     *disk.Quota // of an agent's workspace, once it has started
+	versioned bool        // its CLI's version is on record
 
 	config       *config.Sandbox // what it was started with; nil if this process did not start it
 	setupTimeout time.Duration

@@ -50,7 +50,16 @@ func (s *Supervisor) runGates(b *box, secret string, view project.View) ([]swarm
 	}
 	ctx, cancel := context.WithTimeout(b.ctx, limit)
 	defer cancel()
+	overgrown := make(chan error, 1)
+	quota := s.opts.Disk.Quota(s.workspace(b.ID), s.opts.Floods.Workspace, func(cause error) { overgrown <- cause; cancel() })
+	defer quota.Close()
+	quota.SetInUse(true)
 	exit, err := s.waitUnlessFrozen(ctx, b, view.Config.Watchdog)
+	if err != nil && len(overgrown) > 0 {
+		if err = <-overgrown; len(run.job.Gates) > 0 { // as a failed gate, it costs no other branch of its batch
+			return []swarm.GateResult{{Name: "limits.workspace", Output: err.Error()}}, nil
+		}
+	}
 	if errors.Is(err, errFrozen) {
 		return nil, lostGates{watchdog.Trouble{Cause: swarm.CauseFrozen, Detail: err.Error()}}
 	}

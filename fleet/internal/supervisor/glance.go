@@ -83,6 +83,9 @@ func (s *Supervisor) doing(a agent, w waits) string {
 		return "waits for " + a.Provider + " to cool down"
 	case a.Status == swarm.AgentQueued && s.paused():
 		return "waits for the pause to end"
+	case shortageIn(a.Reason) != "":
+		wait, _, _ := strings.Cut(strings.TrimPrefix(a.Reason, "it "), ";")
+		return wait
 	case a.Status == swarm.AgentQueued:
 		return "waits for its turn to start"
 	case a.Status == swarm.AgentBooting:

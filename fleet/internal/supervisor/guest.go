@@ -94,7 +94,10 @@ func (g Guest) holds(a agent) bool { return a.Sandbox != nil && a.Sandbox.ID == 
 
 // Emit adds a sandbox's output to the feed.
 func (g Guest) Emit(ctx context.Context, output []link.Output) error {
-	output = output[:min(len(output), link.MaxBatch)]
+	output, err := g.stem(ctx, output[:min(len(output), link.MaxBatch)])
+	if err != nil || len(output) == 0 {
+		return err
+	}
 	if run := g.box.gates; run != nil && run.listen != nil {
 		return g.s.read(func() error {
 			for _, out := range output {

@@ -94,6 +94,9 @@ func (s *Supervisor) send(by swarm.Caller, req swarm.MailRequest, address, threa
 			}
 		}
 	}
+	if err := s.stemMail(by, req, len(recipients)); err != nil {
+		return sent, err
+	}
 	for i, to := range recipients {
 		if err := s.meddle(by, to.runID); err != nil {
 			return sent, err

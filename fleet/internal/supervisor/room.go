@@ -3,11 +3,44 @@ package supervisor
 import (
 	"slices"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/slots"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
-// noRoom is the reason of a queued run or agent that the disk holds up.
-const noRoom = "it waits for room on the fleet's disk, which is nearly full; the fleet's log names the folder"
+// The reasons of a queued run or agent that the host holds up.
+const (
+	noRoom   = "it waits for room on the fleet's disk, which is nearly full; the fleet's log names the folder"
+	noMemory = "it waits for memory on the fleet's host; see limits.freeMemory in fleet.yaml"
+	noCPU    = "it waits for CPU, which the fleet's other agents are using up; see limits.cpuPressure in fleet.yaml"
+)
+
+var shortages = map[slots.Shortage]string{slots.Memory: noMemory, slots.CPU: noCPU}
+
+// shortageIn returns a reason if it is one of those, or else "".
+func shortageIn(reason string) string {
+	if reason == noRoom || reason == noMemory || reason == noCPU {
+		return reason
+	}
+	return ""
+}
+
+func (a agent) need() slots.Need {
+	if a.Workspace || a.onErrand() {
+		return slots.Continue
+	}
+	return slots.Begin
+}
+
+// shortageFor returns the reason of an agent that the host holds up, or "".
+func (s *Supervisor) shortageFor(a agent, cramped bool) string {
+	switch {
+	case a.Status != swarm.AgentQueued:
+		return ""
+	case cramped && s.needsRoom(a):
+		return noRoom
+	}
+	return shortages[s.slots.Shortage(a.ID)]
+}
 
 // needsRoom reports whether all that an agent waits for is a new worktree. A
 // judge is part of the work in hand.
@@ -15,18 +48,18 @@ func (s *Supervisor) needsRoom(a agent) bool {
 	return a.Status == swarm.AgentQueued && !a.Workspace && a.Ending == nil && !a.onErrand() && s.whyNeedless(a) == ""
 }
 
-// settleDisk has the records say what waits for room, and makes what room it can.
-func (s *Supervisor) settleDisk(cramped bool) error {
+// settleRoom has the records say what waits for the host, and makes what room it can on the disk.
+func (s *Supervisor) settleRoom(cramped bool) error {
 	for _, e := range slices.Clone(s.agents.live) {
 		a := s.agents.rows[e.id]
-		if event, changed := explain(&a.Reason, cramped && s.needsRoom(a), "agent.queued"); changed {
+		if event, changed := explain(&a.Reason, s.shortageFor(a, cramped), "agent.queued"); changed {
 			if err := s.putAgent(event, swarm.Fleet, a); err != nil {
 				return err
 			}
 		}
 	}
 	for _, r := range s.runs.liveRows() {
-		if event, changed := explain(&r.Reason, s.agents.rows[r.rootID()].Reason == noRoom, "run.queued"); changed {
+		if event, changed := explain(&r.Reason, shortageIn(s.agents.rows[r.rootID()].Reason), "run."+string(r.Status)); changed {
 			if err := s.putRun(event, swarm.Fleet, r); err != nil {
 				return err
 			}
@@ -38,17 +71,16 @@ func (s *Supervisor) settleDisk(cramped bool) error {
 	return s.shedWorktree()
 }
 
-// explain sets or clears a reason. Only the start of a wait is an event.
-func explain(reason *string, waits bool, queued string) (event string, changed bool) {
-	switch {
-	case waits == (*reason == noRoom):
+// explain has a reason tell of that shortage, or of none. Only the start of a wait is an event.
+func explain(reason *string, shortage, start string) (event string, changed bool) {
+	last := shortageIn(*reason)
+	if last == shortage {
 		return "", false
-	case waits:
-		*reason = noRoom
-		return queued, true
 	}
-	*reason = ""
-	return "", true
+	if *reason = shortage; last == "" {
+		event = start
+	}
+	return event, true
 }
 
 // shedWorktree drops the oldest kept worktree whose work is saved. They go one

@@ -39,7 +39,7 @@ func (s *Supervisor) settleOnce() error {
 		return err
 	}
 	cramped := s.opts.Disk.Low()
-	if err := s.settleDisk(cramped); err != nil {
+	if err := s.settleRoom(cramped); err != nil {
 		return err
 	}
 	if err := s.settleClaims(); err != nil { // before a run can end unclaimed

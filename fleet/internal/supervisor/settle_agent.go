@@ -31,6 +31,7 @@ func (s *Supervisor) settleAgent(a agent, w waits) error {
 	if a.Sandbox != nil && s.boxes[a.Sandbox.ID] == nil {
 		s.adopt(a)
 	}
+	s.noteWork(a)
 	if a.Retiring != nil {
 		s.boxes[a.Sandbox.ID].halt()
 	}
@@ -126,7 +127,7 @@ func (s *Supervisor) mayWork(a agent) bool {
 	case a.Judges != "": // the agent that it judges may hold the only slot
 		s.slots.Take(a.ID)
 		return true
-	case !s.slots.Ask(a.ID):
+	case !s.slots.Ask(a.ID, a.need()):
 		return false
 	case a.Workspace:
 		return true

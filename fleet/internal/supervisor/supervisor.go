@@ -20,6 +20,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/overstory-swarm/overstory/fleet/internal/budget"
 	"github.com/overstory-swarm/overstory/fleet/internal/cache"
 	"github.com/overstory-swarm/overstory/fleet/internal/config"
@@ -55,6 +57,7 @@ type Options struct {
 	Disk     *disk.Guard
 	Runtimes config.Runtimes
 	Limits   swarm.Limits
+	Floods   config.Floods
 	Log      *slog.Logger
 
 	// Restraints returns those that the swarm is under, and who last changed them.
@@ -70,6 +73,7 @@ type Supervisor struct {
 	opts     Options
 	activity *natsbus.Activity
 	slots    *slots.Queue
+	lane     *rate.Limiter // for floods of output
 	lander   *merge.Lander
 	secrets  masker
 
@@ -124,6 +128,7 @@ type Supervisor struct {
 func Open(ctx context.Context, opts Options) (*Supervisor, error) {
 	s := &Supervisor{
 		opts:    opts,
+		lane:    rate.NewLimiter(laneRate, laneRate),
 		wake:    make(chan struct{}, 1),
 		changed: make(chan struct{}),
 		boxes:   map[string]*box{},
