@@ -126,9 +126,9 @@ func serveRunner(w http.ResponseWriter, r *http.Request, guest supervisor.Guest)
 	ctx := r.Context()
 	switch r.URL.Path {
 	case link.JobPath:
-		return answer(w, r, func() (link.Job, error) { return guest.Job(ctx) })
+		return answer(w, r, func(has link.Standby) (link.Job, error) { return guest.Job(ctx, has) })
 	case link.OrderPath:
-		return answer(w, r, func() (link.Order, error) { return guest.Order(ctx) })
+		return answer(w, r, func(struct{}) (link.Order, error) { return guest.Order(ctx) })
 	case link.ReportPath:
 		return take(r, func(report link.Report) error { return guest.Report(ctx, report) })
 	case link.ActivityPath:
@@ -145,10 +145,10 @@ func serveRunner(w http.ResponseWriter, r *http.Request, guest supervisor.Guest)
 	return errNotOnLink
 }
 
-func answer[T any](w http.ResponseWriter, r *http.Request, get func() (T, error)) error {
+func answer[In, Out any](w http.ResponseWriter, r *http.Request, get func(In) (Out, error)) error {
 	// The server notices a runner that hangs up only once the body is read.
-	return take(r, func(struct{}) error {
-		value, err := get()
+	return take(r, func(in In) error {
+		value, err := get(in)
 		if err == nil {
 			_ = json.NewEncoder(w).Encode(value) // a runner that misses it asks again
 		}

@@ -10,6 +10,8 @@ import (
 	"os"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/overstory-swarm/overstory/fleet/internal/budget"
 	"github.com/overstory-swarm/overstory/fleet/internal/config"
 	"github.com/overstory-swarm/overstory/fleet/internal/disk"
@@ -60,6 +62,7 @@ type Manager struct {
 	proxy      *egress.Proxy
 	bank       *budget.Bank
 	slots      *slots.Pool
+	spares     *semaphore.Weighted
 	watchers   watchers
 
 	ctx    context.Context // ends at Close
@@ -151,6 +154,7 @@ func (m *Manager) configure(file string) (err error) {
 	m.proxy = egress.New(transport)
 	m.issuers = oidc.New(m.config.OIDC, transport)
 	m.bank = budget.NewBank(m.config.Budget.Daily)
+	m.spares = semaphore.NewWeighted(int64(m.config.MaxSpares))
 	m.gateway, err = m.newGateway(transport)
 	return err
 }

@@ -53,6 +53,11 @@ func (r *rig) containerOutput(ctx context.Context, id string) (string, error) {
 	case err := <-failed:
 		return "", err
 	}
+	return r.printedBy(ctx, id)
+}
+
+// printedBy returns what a container has printed so far.
+func (r *rig) printedBy(ctx context.Context, id string) (string, error) {
 	log, err := r.engine.ContainerLogs(ctx, id, container.LogsOptions{ShowStdout: true, ShowStderr: true})
 	if err != nil {
 		return "", err

@@ -12,7 +12,8 @@ import (
 
 // figures lists all that ovbench measures. Each has a file of its own.
 var figures = []figure{
-	firstTurn, mailToTurn, parkedToTurn, deadContainer, restartToServing,
+	firstTurnSpare, firstTurn, firstTurnLarge, burst, soloRun, soloRunCold,
+	mailToTurn, parkedToTurn, deadContainer, restartToServing,
 	idleCPU, gatewaySmall, gatewayLarge, agentToModel, gatewayMemory,
 	queueGood, queueTwoBad, queueUngated,
 	cliStatus, cliMailSend, mailRate,

@@ -70,12 +70,9 @@ func (f *fleet) addChains(ctx context.Context) (*client.Swarm, error) {
 }
 
 func followChain(ctx context.Context, s *client.Swarm, workflow string) (swarm.Run, error) {
-	run, err := s.StartRun(ctx, swarm.RunRequest{Workflow: workflow, Prompt: "Pass it on."})
-	for err == nil && !run.Status.Ended() {
-		run, err = s.Run(ctx, run.ID, time.Minute)
-	}
+	run, err := succeed(ctx, s, swarm.RunRequest{Workflow: workflow, Prompt: "Pass it on."})
 	if err == nil && run.Answer != "word" {
-		err = fmt.Errorf("the run %s with the answer %q: %s", run.Status, run.Answer, run.Reason)
+		err = fmt.Errorf("the run has the answer %q", run.Answer)
 	}
 	return run, err
 }

@@ -87,7 +87,7 @@ func (f *fleet) addSwarmOn(ctx context.Context, remote string, own settings) (*c
 }
 
 func (f *fleet) swarmRequest(id, remote string, own settings) (swarm.Request, error) {
-	all := settings{"runtime": settings{"default": "shell"}, "sandbox": settings{"image": f.image}}
+	all := settings{"runtime": settings{"default": "shell"}, "sandbox": settings{"image": f.image, "spares": 0}}
 	maps.Copy(all, own)
 	config, err := json.Marshal(all)
 	return swarm.Request{ID: id, Repo: remote, Config: config}, err

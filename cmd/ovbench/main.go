@@ -49,12 +49,14 @@ type options struct {
 	samples uint
 	queue   queueSize
 	chain   int
+	burst   int
+	large   int
 
 	overstory string
 }
 
 func figuresCommand(flags *pflag.FlagSet) func(context.Context) error {
-	opts := options{queue: fullQueue, chain: fullChain}
+	opts := options{queue: fullQueue, chain: fullChain, burst: fullBurst, large: fullLarge}
 	opts.declare(flags)
 	flags.StringSliceVar(&opts.only, "only", nil, "measure only these figures: "+figureNames())
 	flags.UintVar(&opts.samples, "samples", 0, "the samples to take of each figure and floor; by default each figure's own number")
@@ -81,7 +83,7 @@ func run(ctx context.Context, opts options, progress io.Writer) (results []resul
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
-	r.queue, r.chain = opts.queue, opts.chain
+	r.queue, r.chain, r.burst, r.large = opts.queue, opts.chain, opts.burst, opts.large
 	r.overstory = opts.overstory
 
 	for _, f := range chosen {

@@ -28,7 +28,7 @@ func testRig(t *testing.T) rigOptions {
 }
 
 func TestEveryFigureCanBeMeasured(t *testing.T) {
-	results, err := run(t.Context(), options{rigOptions: testRig(t), samples: 1, chain: 2, queue: queueSize{branches: 4, singles: 1}}, t.Output())
+	results, err := run(t.Context(), options{rigOptions: testRig(t), samples: 1, chain: 2, burst: 2, large: 40, queue: queueSize{branches: 4, singles: 1}}, t.Output())
 	if err := cmp.Or(err, writeTable(t.Output(), results)); err != nil {
 		t.Fatal(err)
 	}

@@ -45,6 +45,8 @@ type rig struct {
 	keep     bool   // dir outlasts it
 	queue    queueSize
 	chain    int // the steps of a short workflow
+	burst    int // the agents that are posted at once
+	large    int // the files of the large repository
 
 	overstory string // the original's program, or "" if its figures are quoted
 }

@@ -57,8 +57,8 @@ const branchConfig = `[branch "%[1]s"]
 `
 
 // checkOut sets git up for this sandbox, and makes the worktree unless an
-// earlier sandbox has.
-func (r *runner) checkOut(ctx context.Context) error {
+// earlier sandbox has. held is the commit that a spare has checked out, if any.
+func (r *runner) checkOut(ctx context.Context, held string) error {
 	config := r.gitConfig()
 	r.tree = worktree{dir: r.paths.Work, base: r.job.Commit, config: filepath.Join(r.paths.Home, ".ov", "gitconfig"), env: r.env}
 	if err := errors.Join(
@@ -71,18 +71,37 @@ func (r *runner) checkOut(ctx context.Context) error {
 	if a := r.job.Agent; a != nil && a.Resumed {
 		return r.tree.unlock()
 	}
-	// No turn has begun, so what is here is only a checkout that was cut short.
-	leftovers, err := os.ReadDir(r.paths.Work)
-	for _, entry := range leftovers {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(r.paths.Work, entry.Name())))
+	if held == "" || !r.tree.moveFrom(ctx, held) {
+		if err := r.clone(ctx); err != nil {
+			return err
+		}
 	}
-	if err != nil {
+	if err := r.writeRefs(); err != nil || r.job.Spare {
 		return err
 	}
-	if err := r.clone(ctx); err != nil || r.job.Network.SkipSubmodules {
-		return err
+	if a := r.job.Agent; a != nil && a.Restore != "" {
+		if err := r.tree.restore(ctx, a.Restore); err != nil {
+			return err
+		}
+	}
+	if r.job.Network.SkipSubmodules {
+		return nil
 	}
 	return r.tree.fetchSubmodules(ctx, r.job.Network.Remote)
+}
+
+// moveFrom changes the files that differ between held and the base, and no others. It
+// reports whether they are now as a new checkout would have them.
+func (w *worktree) moveFrom(ctx context.Context, held string) bool {
+	if held == w.base {
+		return true
+	}
+	// Those say how other files are written.
+	_, err := w.git(ctx, "diff-tree", "-r", "--quiet", held, w.base, "--", ":(glob)**/.gitattributes", ".lfsconfig")
+	if err == nil {
+		_, err = w.git(ctx, "read-tree", "-m", "-u", held, w.base)
+	}
+	return err == nil
 }
 
 // gitConfig leads git to the link for the swarm's repository and the listed ones.
@@ -102,34 +121,49 @@ func (r *runner) gitConfig() string {
 	return string(config)
 }
 
-// clone borrows the fleet's objects and has the refs from the job, so it fetches nothing.
-// git clone --shared cannot, since the repository that owns them is not mounted.
+// clone borrows the fleet's objects, so it fetches nothing. git clone --shared cannot,
+// since the repository that owns them is not mounted.
 func (r *runner) clone(ctx context.Context) error {
-	gitDir := filepath.Join(r.paths.Work, ".git")
-	if _, err := r.tree.with("GIT_DEFAULT_HASH=sha1", "GIT_DEFAULT_REF_FORMAT=files").git(ctx, "init", "--quiet"); err != nil {
-		return err
+	// No turn has begun, so what is here is only a checkout that was cut short or will not do.
+	leftovers, err := os.ReadDir(r.paths.Work)
+	for _, entry := range leftovers {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(r.paths.Work, entry.Name())))
 	}
-	config, err := os.ReadFile(filepath.Join(gitDir, "config"))
 	if err != nil {
 		return err
 	}
-	config = fmt.Appendf(config, remoteConfig, origin)
-	checkout := []string{"checkout", "--quiet", "--force", "--detach", r.job.Commit}
-	if a := r.job.Agent; a != nil {
-		config = fmt.Appendf(config, branchConfig, a.Branch)
-		checkout = []string{"checkout", "--quiet", "--force", "-b", a.Branch, r.job.Commit}
+	if _, err := r.tree.with("GIT_DEFAULT_HASH=sha1", "GIT_DEFAULT_REF_FORMAT=files").git(ctx, "init", "--quiet"); err != nil {
+		return err
 	}
 	if err := errors.Join(
-		writeFile(filepath.Join(gitDir, "config"), string(config)),
-		writeFile(filepath.Join(gitDir, "objects", "info", "alternates"), r.paths.Objects+"\n"),
-		writeFile(filepath.Join(gitDir, "packed-refs"), packedRefs("refs/remotes/origin/", r.job.Branches)+packedRefs("refs/tags/", r.job.Tags)),
+		r.tree.addConfig(fmt.Sprintf(remoteConfig, origin)),
+		writeFile(filepath.Join(r.paths.Work, ".git", "objects", "info", "alternates"), r.paths.Objects+"\n"),
 	); err != nil {
 		return err
 	}
-	if _, err := r.tree.git(ctx, checkout...); err != nil || r.job.Agent == nil || r.job.Agent.Restore == "" {
+	_, err = r.tree.git(ctx, "checkout", "--quiet", "--force", "--detach", r.job.Commit)
+	return err
+}
+
+// writeRefs gives a new worktree the job's refs, and puts an agent's on its branch. Git
+// would take a process for that, and look at every file.
+func (r *runner) writeRefs() (err error) {
+	head, refs := r.job.Commit, packedRefs("refs/remotes/origin/", r.job.Branches)+packedRefs("refs/tags/", r.job.Tags)
+	if a := r.job.Agent; a != nil {
+		head, refs = "ref: refs/heads/"+a.Branch, refs+packedRefs("refs/heads/", map[string]string{a.Branch: r.job.Commit})
+		err = r.tree.addConfig(fmt.Sprintf(branchConfig, a.Branch))
+	}
+	gitDir := filepath.Join(r.paths.Work, ".git")
+	return errors.Join(err, writeFile(filepath.Join(gitDir, "packed-refs"), refs), writeFile(filepath.Join(gitDir, "HEAD"), head+"\n"))
+}
+
+func (w *worktree) addConfig(text string) error {
+	path := filepath.Join(w.dir, ".git", "config")
+	config, err := os.ReadFile(path)
+	if err != nil {
 		return err
 	}
-	return r.tree.restore(ctx, r.job.Agent.Restore)
+	return writeFile(path, string(config)+text)
 }
 
 // packedRefs needs no order, since with no header git sorts the file as it reads.

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const (
@@ -49,14 +50,14 @@ func (r *runner) networkEnv() ([]string, error) {
 
 // nodeEnv is for Node's own fetch and http. Node 22 then warns in every process,
 // which would fail tests that read stderr, and older ones refuse the option that stops it.
-func nodeEnv() []string {
+var nodeEnv = sync.OnceValue(func() []string {
 	const quiet = "--disable-warning=UNDICI-EHPA"
 	env := []string{"NODE_USE_ENV_PROXY=1"}
 	if exec.Command("node", quiet, "--version").Run() == nil {
 		env = append(env, extend("NODE_OPTIONS", quiet))
 	}
 	return env
-}
+})
 
 // javaEnv is for Gradle and Maven, since Java reads no proxy from the environment.
 func (r *runner) javaEnv(address string) ([]string, error) {

@@ -66,23 +66,16 @@ func run(ctx context.Context, args []string) error {
 	}
 
 	r.fleet = newFleetClient(secret)
-	if err := r.fleet.call(ctx, link.JobPath, nil, &r.job); err != nil {
-		return fmt.Errorf("ask for the job: %w", err)
-	}
 	url, stop, err := r.fleet.offerOnLoopback()
 	if err != nil {
 		return err
 	}
 	defer stop()
 	r.url = url
-	if r.env, err = r.environment(); err != nil {
-		return err
-	}
-	if err := r.linkPlugins(); err != nil {
-		return fmt.Errorf("offer the plugins: %w", err)
-	}
-	if err := r.checkOut(ctx); err != nil {
-		return fmt.Errorf("make the worktree: %w", err)
+	for again := true; again; again = r.job.Spare {
+		if err := r.takeJob(ctx); err != nil {
+			return err
+		}
 	}
 	if r.job.Agent != nil {
 		defer r.offerShells(ctx)()
@@ -97,6 +90,25 @@ func run(ctx context.Context, args []string) error {
 		return r.runGates(ctx)
 	}
 	return r.takeOrders(ctx)
+}
+
+// takeJob asks for one, and makes its environment and its worktree.
+func (r *runner) takeJob(ctx context.Context) (err error) {
+	has := link.Standby{Commit: r.job.Commit}
+	r.job = link.Job{}
+	if err := r.fleet.call(ctx, link.JobPath, has, &r.job); err != nil {
+		return fmt.Errorf("ask for the job: %w", err)
+	}
+	if r.env, err = r.environment(); err != nil {
+		return err
+	}
+	if err := r.linkPlugins(); err != nil {
+		return fmt.Errorf("offer the plugins: %w", err)
+	}
+	if err := r.checkOut(ctx, has.Commit); err != nil {
+		return fmt.Errorf("make the worktree: %w", err)
+	}
+	return nil
 }
 
 // An unready error is the project's to mend, and no fault of the runner's.

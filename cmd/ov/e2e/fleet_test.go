@@ -29,7 +29,7 @@ const fleetConfig = `providers:
   google: {baseUrl: %[1]q}
 defaults:
   runtime: {default: shell}
-  sandbox: {image: %[2]s}
+  sandbox: {image: %[2]s, spares: 0} # or no test could tell an agent's container
 `
 
 // A fleet is a running ov serve, and its operator.

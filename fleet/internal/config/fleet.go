@@ -15,6 +15,8 @@ import (
 const (
 	// defaultMaxAgents lets two swarms work at their default limit.
 	defaultMaxAgents = 2 * defaultMaxConcurrent
+	// defaultMaxSpares lets eight swarms have theirs, which take about 10 MB of memory each.
+	defaultMaxSpares = 8 * defaultSpares
 	// maxFleetFile holds thousands of swarms. The file cannot set its own limit.
 	maxFleetFile Size = 4 << 20
 )
@@ -28,7 +30,8 @@ type Fleet struct {
 	Runtimes  Runtimes
 	Budget    FleetBudget
 	Limits    swarm.Limits
-	MaxAgents int   // working agents in the whole fleet
+	MaxAgents int // working agents in the whole fleet
+	MaxSpares int
 	FreeDisk  int64 // the bytes below which it refuses new work; 0 goes by the size of the disk
 	Host      slots.Bounds
 	Floods    Floods
@@ -52,6 +55,7 @@ func loadFleet(path string, adjust func(*reader)) (Fleet, error) {
 		Floods:    defaultFloods(),
 		Limits:    swarm.DefaultLimits(),
 		MaxAgents: defaultMaxAgents,
+		MaxSpares: defaultMaxSpares,
 	}
 	if path == "" {
 		return f, nil
@@ -133,6 +137,7 @@ func (f *Fleet) keys() keys {
 		"budget":    f.Budget.key(),
 		"limits": section(keys{
 			"agents":         set(fleetLevel, &f.MaxAgents, count),
+			"spares":         set(fleetLevel, &f.MaxSpares, orZero(count)),
 			"freeDisk":       set(fleetLevel, &f.FreeDisk, size),
 			"prompt":         set(fleetLevel, &f.Limits.Prompt, size),
 			"mailBody":       set(fleetLevel, &f.Limits.MailBody, size),

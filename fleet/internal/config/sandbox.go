@@ -16,6 +16,8 @@ const (
 	// defaultCacheSize fits the modules and build cache of a large Go project.
 	// Every sandbox gets a copy.
 	defaultCacheSize Size = 2 << 30
+	// defaultSpares are for a run's agent and its gates.
+	defaultSpares = 2
 )
 
 // Sandbox is what a swarm's agents and gates run in.
@@ -30,12 +32,13 @@ type Sandbox struct {
 	SetupTimeout swarm.Duration // for the services to get ready, and then for Setup
 	Services     []Service
 	CacheSize    Size // 0 for no cache
+	Spares       int
 }
 
 func defaultSandbox() Sandbox {
 	return Sandbox{
 		Memory: defaultMemory, CPUs: defaultCPUs, Env: map[string]string{}, Secrets: map[string]Secret{},
-		SetupTimeout: defaultSetupTimeout, CacheSize: defaultCacheSize,
+		SetupTimeout: defaultSetupTimeout, CacheSize: defaultCacheSize, Spares: defaultSpares,
 	}
 }
 
@@ -49,6 +52,7 @@ func (s *Sandbox) key() key {
 		"setup":        {lowest: repoLevel, read: s.readSetup},
 		"setupTimeout": limit(&s.SetupTimeout, duration),
 		"cacheSize":    limit(&s.CacheSize, cacheSize),
+		"spares":       limit(&s.Spares, orZero(count)),
 		// A service starts as root and has memory of its own, which is more than a sandbox may.
 		"services": {lowest: swarmLevel, read: s.readServices},
 	})

@@ -21,7 +21,7 @@ const Socket = "link.sock"
 // The runner's routes. All are POST, and take the sandbox's secret.
 const (
 	Prefix       = "/link/v1/"
-	JobPath      = Prefix + "job"      // answers a Job
+	JobPath      = Prefix + "job"      // takes a Standby, and answers a Job
 	OrderPath    = Prefix + "order"    // answers an Order, once there is one
 	ReportPath   = Prefix + "report"   // takes a Report
 	ActivityPath = Prefix + "activity" // takes a list of Output
@@ -63,11 +63,17 @@ type Job struct {
 	Setup        string        `json:"setup,omitempty"`
 	SetupTimeout time.Duration `json:"setupTimeout,omitempty"` // for Services, and again for Setup
 
+	Spare bool   `json:"spare,omitempty"` // it is only to check Commit out, and ask again
 	Agent *Agent `json:"agent,omitempty"`
 	Chore *Chore `json:"chore,omitempty"` // it has GateTimeout
 
 	Gates       []swarm.Gate  `json:"gates,omitempty"`
 	GateTimeout time.Duration `json:"gateTimeout,omitempty"`
+}
+
+// A Standby is what a runner has ready when it asks for its job.
+type Standby struct {
+	Commit string `json:"commit,omitempty"` // that is checked out
 }
 
 // A Service is something on the sandbox's loopback for the runner to wait for.

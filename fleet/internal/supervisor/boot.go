@@ -3,6 +3,7 @@ package supervisor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -23,12 +24,28 @@ const (
 
 // boot records the intent to give an agent a sandbox, and starts it.
 func (s *Supervisor) boot(event string, a agent) error {
+	last, _ := s.opts.Project.Last()
+	fresh := !a.Workspace && a.Judges == ""
 	l, secret := newLease(s.opts.ID, "sandbox")
-	a.Sandbox, a.Workspace = &l, true
-	if err := s.putAgent(event, swarm.Fleet, a); err != nil {
-		return err
+	var b *box
+	if fresh {
+		if b = s.findSpare(last); b != nil {
+			l, a.Folder = b.lease, b.ID
+		}
 	}
-	s.tend(a, func(b *box) error {
+	a.Sandbox, a.Workspace = &l, true
+	switch err := s.putAgent(event, swarm.Fleet, a); {
+	case err != nil && b != nil:
+		b.halt() // the record may name it all the same
+		return err
+	case err != nil:
+		return err
+	case b != nil:
+		secret = s.claim(b)
+	default:
+		b = s.addBox(s.ctx, l)
+	}
+	s.tend(a, b, func() error {
 		view, err := s.prepare(b.ctx, a)
 		if err != nil {
 			return err
@@ -36,9 +53,11 @@ func (s *Supervisor) boot(event string, a agent) error {
 		if a.Ending != nil || a.Judges != "" {
 			view.Config.Sandbox = forSaving(view.Config.Sandbox)
 		}
-		s.lendCache(b.ctx, view, s.workspace(a.folder()))
-		if err := s.start(b, secret, s.workspace(a.folder()), view.Config.Sandbox, source{a.RunID, a.Name}); err != nil {
+		if err := s.start(b, secret, s.workspace(a.folder()), view, true, source{a.RunID, a.Name}); err != nil {
 			return fmt.Errorf("its sandbox did not start: %w", err)
+		}
+		if fresh {
+			s.noteUse()
 		}
 		return nil
 	})
@@ -55,12 +74,17 @@ func forSaving(cfg config.Sandbox) config.Sandbox {
 // adopt looks after a sandbox that the agent's record names, but that this
 // process did not start.
 func (s *Supervisor) adopt(a agent) {
-	s.tend(a, func(b *box) error {
+	b := s.addBox(s.ctx, *a.Sandbox)
+	b.adopted = time.Now()
+	s.tend(a, b, func() error {
+		if a.BaseCommit == "" {
+			return errors.New("the last fleet stopped before it had a commit to start on")
+		}
 		if a.Status == swarm.AgentBooting { // the last fleet may not have got that far
 			s.noteImage(b, source{a.RunID, a.Name})
 		}
 		return nil
-	}).adopted = time.Now()
+	})
 }
 
 // prepare pins the commit that a new agent starts from, and makes its branch.
@@ -93,11 +117,10 @@ func (s *Supervisor) prepare(ctx context.Context, a agent) (project.View, error)
 }
 
 // tend follows an agent's sandbox from start until it has been removed.
-func (s *Supervisor) tend(a agent, start func(*box) error) *box {
-	b := s.addBox(s.ctx, *a.Sandbox)
+func (s *Supervisor) tend(a agent, b *box, start func() error) {
 	b.agentID = a.ID
 	s.tasks.Go(func() {
-		end := demise{cause: start(b)}
+		end := demise{cause: start()}
 		if end.cause == nil {
 			quota := s.quotaFor(a, b)
 			defer quota.Close()
@@ -109,7 +132,6 @@ func (s *Supervisor) tend(a agent, start func(*box) error) *box {
 		s.remove(b.ID)
 		s.record(func() error { return s.boxGone(b, end) })
 	})
-	return b
 }
 
 // stopGently gives a halted runner the time to save a turn that it is in. It

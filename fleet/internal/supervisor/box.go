@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 	"github.com/overstory-swarm/overstory/fleet/internal/config"
 	"github.com/overstory-swarm/overstory/fleet/internal/disk"
 	"github.com/overstory-swarm/overstory/fleet/internal/link"
+	"github.com/overstory-swarm/overstory/fleet/internal/project"
 	"github.com/overstory-swarm/overstory/fleet/internal/sandbox"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
@@ -38,7 +40,7 @@ const (
 type box struct {
 	lease
 	agentID string   // whose it is, or
-	gates   *gateRun // what it checks
+	gates   *gateRun // what it checks; a spare gets either when it is claimed
 
 	ctx  context.Context // ends when the sandbox is to go
 	halt context.CancelFunc
@@ -50,6 +52,7 @@ type box struct {
 	started time.Time
 	adopted time.Time // zero if this process started it
 	ready   bool      // its runner has asked for an order
+	standby *standby  // until a spare has its job
 	hosts   hostLog
 	vigil
 	porch
@@ -86,10 +89,28 @@ func (s *Supervisor) dropBox(b *box) {
 	delete(s.byHash, b.TokenHash)
 }
 
-// start starts a box's sandbox. What a pull or a build prints goes to the feed as from's.
-func (s *Supervisor) start(b *box, secret, workspace string, cfg config.Sandbox, from source) error {
-	s.mu.Lock()
+func (b *box) configure(cfg config.Sandbox) {
 	b.config, b.setupTimeout = &cfg, time.Duration(cfg.SetupTimeout)
+}
+
+// start has a box's sandbox take up its job. With cached, a new workspace gets a copy of the cache.
+func (s *Supervisor) start(b *box, secret, workspace string, view project.View, cached bool, from source) error {
+	if b.standby == nil || !s.enlist(b, view) {
+		if cached {
+			s.lendCache(b.ctx, view, workspace)
+		}
+		if err := s.launch(b, secret, workspace, view.Config.Sandbox, from); err != nil {
+			return err
+		}
+	}
+	s.noteImage(b, from)
+	return nil
+}
+
+// launch starts a box's sandbox. What a pull or a build prints goes to the feed as from's.
+func (s *Supervisor) launch(b *box, secret, workspace string, cfg config.Sandbox, from source) error {
+	s.mu.Lock()
+	b.configure(cfg)
 	s.mu.Unlock()
 	spec := sandbox.Spec{
 		ID: b.ID, SwarmID: s.opts.ID, Secret: secret,
@@ -102,11 +123,7 @@ func (s *Supervisor) start(b *box, secret, workspace string, cfg config.Sandbox,
 	}
 	for patience := time.Now().Add(enginePatience); ; {
 		err := s.opts.Backend.Start(b.ctx, spec)
-		if err == nil {
-			s.noteImage(b, from)
-			return nil
-		}
-		if !s.outlastOutage(b.ctx, patience) {
+		if err == nil || !s.outlastOutage(b.ctx, patience) {
 			return err
 		}
 		s.remove(b.ID)
@@ -176,7 +193,7 @@ func (s *Supervisor) sweep() {
 	}
 }
 
-// removeStrays removes the sandboxes that no record names, and the workspaces of gates that are over.
+// removeStrays removes the sandboxes that no record names, and the workspaces of gates that are over and of spares that nobody claimed.
 func (s *Supervisor) removeStrays() {
 	stray := func(id string) (ok bool) {
 		return s.read(func() error { ok = s.boxes[id] == nil; return nil }) == nil && ok
@@ -190,11 +207,24 @@ func (s *Supervisor) removeStrays() {
 	folders, err := os.ReadDir(s.opts.Dir)
 	err = errors.Join(listErr, err)
 	for _, folder := range folders {
-		if strings.HasPrefix(folder.Name(), gatePrefix) && stray(folder.Name()) {
-			err = errors.Join(err, sandbox.RemoveWorkspace(s.workspace(folder.Name())))
+		// A claim is recorded while there is a box, so that is asked about first.
+		if name := folder.Name(); stray(name) && (strings.HasPrefix(name, gatePrefix) || s.neverClaimed(name)) {
+			err = errors.Join(err, sandbox.RemoveWorkspace(s.workspace(name)))
 		}
 	}
 	if err != nil && s.ctx.Err() == nil {
 		s.opts.Log.Warn("cannot clear away leftovers", "error", err)
 	}
+}
+
+// neverClaimed reports whether a workspace is that of a spare, and no agent's.
+func (s *Supervisor) neverClaimed(folder string) bool {
+	return strings.HasPrefix(folder, sparePrefix) && s.read(func() error {
+		for _, a := range s.agents.rows {
+			if a.Folder == folder {
+				return fs.ErrExist
+			}
+		}
+		return nil
+	}) == nil
 }

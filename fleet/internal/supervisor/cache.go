@@ -44,14 +44,15 @@ func (s *Supervisor) tryCanonical(ctx context.Context, view project.View, warm b
 	if err != nil {
 		return t, err
 	}
-	b, secret, err := s.gateBox(ctx, view, commit, "")
+	from := fromNothing
+	if warm {
+		from = fromCache
+	}
+	b, secret, err := s.gateBox(ctx, view, commit, "", from)
 	if err != nil {
 		return t, err
 	}
 	defer s.clearAway(b)
-	if warm {
-		s.lendCache(ctx, view, s.workspace(b.ID))
-	}
 	t.gates, err = s.runGates(b, secret, view)
 	t.refused = s.refusedHosts(b)
 	// Some tools remember a download that failed, and one that was killed may have left half a file.

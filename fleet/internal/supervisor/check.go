@@ -97,12 +97,11 @@ func (c *checker) lacks(ctx context.Context, view project.View, runtime string) 
 		return false
 	}
 	view.Config.Project.QualityGates = []swarm.Gate{{Name: runtime, Command: "command -v '" + adapter.Command[0] + "'"}}
-	b, secret, err := c.s.gateBox(ctx, view, c.Commit, "")
+	b, secret, err := c.s.gateBox(ctx, view, c.Commit, "", fromCache)
 	if err != nil {
 		return false
 	}
 	defer c.s.clearAway(b)
-	c.s.lendCache(ctx, view, c.s.workspace(b.ID))
 	results, _ := c.s.runGates(b, secret, view) // the trial that follows says why it could not run
 	return anyFailed(results)
 }

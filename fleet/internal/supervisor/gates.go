@@ -18,18 +18,35 @@ import (
 type gateRun struct {
 	job     link.Job
 	runID   string
+	from    headStart
 	results []swarm.GateResult // guarded by the supervisor's mutex
 	listen  func(link.Output)  // if set, it gets the output in the feed's place, with that mutex held
 	chore   link.ChoreResult   // guarded likewise
 }
 
+// A headStart is what a sandbox for gates may begin with.
+type headStart int
+
+const (
+	fromNothing headStart = iota
+	fromCache
+	fromSpare // or else from the cache
+)
+
 // gateBox returns a box for running the gates on a commit. The caller clears it away.
-func (s *Supervisor) gateBox(ctx context.Context, view project.View, commit, runID string) (b *box, secret string, err error) {
-	lease, secret := newLease(s.opts.ID, gatePrefix)
+func (s *Supervisor) gateBox(ctx context.Context, view project.View, commit, runID string, from headStart) (b *box, secret string, err error) {
 	job := link.Job{Commit: commit, Gates: view.Config.Project.QualityGates, GateTimeout: time.Duration(view.Config.Merge.GateTimeout)}
 	err = s.read(func() error {
-		b = s.addBox(ctx, lease)
-		b.gates = &gateRun{job: job, runID: runID}
+		if b = s.findSpare(view); b != nil && from == fromSpare {
+			secret = s.claim(b)
+			stop := context.AfterFunc(ctx, b.halt)
+			context.AfterFunc(b.ctx, func() { stop() })
+		} else {
+			var l lease
+			l, secret = newLease(s.opts.ID, gatePrefix)
+			b = s.addBox(ctx, l)
+		}
+		b.gates = &gateRun{job: job, runID: runID, from: from}
 		return nil
 	})
 	return b, secret, err
@@ -40,8 +57,11 @@ func (s *Supervisor) gateBox(ctx context.Context, view project.View, commit, run
 func (s *Supervisor) runGates(b *box, secret string, view project.View) ([]swarm.GateResult, error) {
 	defer s.remove(b.ID)
 	run := b.gates
-	if err := s.start(b, secret, s.workspace(b.ID), view.Config.Sandbox, source{runID: run.runID}); err != nil {
+	if err := s.start(b, secret, s.workspace(b.ID), view, run.from != fromNothing, source{runID: run.runID}); err != nil {
 		return nil, fmt.Errorf("the gates' sandbox did not start: %w", err)
+	}
+	if run.from == fromSpare {
+		s.noteUse()
 	}
 	// The runner times each gate. This is for a runner that hangs.
 	limit := b.bootLimit()

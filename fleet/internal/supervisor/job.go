@@ -10,12 +10,21 @@ import (
 	"github.com/overstory-swarm/overstory/fleet/internal/link"
 )
 
-// Job tells a runner what its sandbox is for.
-func (g Guest) Job(ctx context.Context) (job link.Job, err error) {
+// Job tells a runner what its sandbox is for. A spare waits for that.
+func (g Guest) Job(ctx context.Context, has link.Standby) (job link.Job, err error) {
+	if job.Commit, err = g.standBy(ctx, has); err != nil {
+		return job, err
+	}
+	if g, err = g.s.Guest(g.credential); err != nil { // which may have become someone meanwhile
+		return job, err
+	}
 	view, _ := g.s.opts.Project.Last()
-	if g.box.gates != nil {
+	switch {
+	case job.Commit != "":
+		job.Spare = true
+	case g.box.gates != nil:
 		job = g.box.gates.job
-	} else {
+	default:
 		job.Commit = g.agent.BaseCommit
 		if job.Agent, err = g.agentJob(ctx, view.Config); err == nil {
 			job.Agent.Plugins = view.Plugins.Folders
@@ -28,7 +37,7 @@ func (g Guest) Job(ctx context.Context) (job link.Job, err error) {
 		job.Services = append(job.Services, link.Service{Name: service.Name, Port: service.Port, Ready: service.Ready})
 	}
 	var envErr, networkErr, refsErr error
-	if job.Agent == nil || !job.Agent.Resumed {
+	if !job.Spare && (job.Agent == nil || !job.Agent.Resumed) {
 		job.Branches, job.Tags, refsErr = g.refs(ctx)
 	}
 	job.Env, envErr = g.s.variables(cfg)

@@ -87,12 +87,11 @@ func (l *landing) Gate(ctx context.Context, view project.View, commit string, me
 }
 
 func (l *landing) tryGates(ctx context.Context, view project.View, commit, runID string) ([]swarm.GateResult, error) {
-	b, secret, err := l.gateBox(ctx, view, commit, runID)
+	b, secret, err := l.gateBox(ctx, view, commit, runID, fromSpare)
 	if err != nil {
 		return nil, err
 	}
 	defer l.clearAway(b)
-	l.lendCache(ctx, view, l.workspace(b.ID))
 	results, err := l.runGates(b, secret, view)
 	// That the cache falls short is all that the fleet takes from a branch's workspace.
 	l.outgrown = l.outgrown || (err == nil && l.opts.Cache.Outgrown(cacheTerms(view), l.workspace(b.ID)))

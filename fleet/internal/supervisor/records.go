@@ -192,7 +192,7 @@ type agent struct {
 	Allowance allowance `json:"allowance,omitzero"` // of the last that it took up
 	Chosen    string    `json:"chosen,omitempty"`   // its model, if a person chose that
 
-	Folder      string `json:"folder,omitempty"`      // the workspace's name, if it took over another agent's
+	Folder      string `json:"folder,omitempty"`      // the workspace's name, if it took over a spare's or another agent's
 	Workspace   bool   `json:"workspace,omitempty"`   // its folder may exist
 	Dropped     bool   `json:"dropped,omitempty"`     // that is to be removed, or has been
 	Bare        bool   `json:"bare,omitempty"`        // it has had turns, and yet its worktree must be made,

@@ -296,5 +296,5 @@ func (s *Supervisor) successor(mailbox string) string {
 // inherited reports whether an agent's workspace has become its heir's.
 func (s *Supervisor) inherited(a agent) bool {
 	sequel, resumed := s.runs.rows[s.sequels[a.RunID]]
-	return resumed && s.agents.rows[s.heirID(sequel, a)].Folder != ""
+	return resumed && s.agents.rows[s.heirID(sequel, a)].Folder == a.folder()
 }

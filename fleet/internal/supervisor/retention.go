@@ -123,7 +123,7 @@ func (s *Supervisor) settlePrune() (wait bool) {
 		}
 		return wait
 	}
-	if !s.opts.Repo.Littered() || s.backups > 0 || s.purge.pending() || s.opts.Disk.Low() || !s.quiet() {
+	if !s.opts.Repo.Littered() || s.backups > 0 || s.purge.pending() || s.opts.Disk.Low() || len(s.stock.spares) > 0 || !s.quiet() {
 		return false
 	}
 	var named []string
@@ -142,7 +142,7 @@ func (s *Supervisor) settlePrune() (wait bool) {
 	return false
 }
 
-// quiet reports whether the swarm has no sandbox, and nothing that settle looks after.
+// quiet reports whether the swarm has no sandbox but spares, and nothing that settle looks after.
 func (s *Supervisor) quiet() bool {
 	for _, a := range s.agents.live {
 		// A standing agent that has had no mail yet has no worktree.
@@ -150,5 +150,5 @@ func (s *Supervisor) quiet() bool {
 			return false
 		}
 	}
-	return len(s.runs.live)+len(s.merges.live)+len(s.boxes) == 0
+	return len(s.runs.live)+len(s.merges.live)+len(s.boxes) == len(s.stock.spares)
 }

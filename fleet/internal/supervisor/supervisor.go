@@ -20,6 +20,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/budget"
@@ -54,6 +55,7 @@ type Options struct {
 	Gateway  *gateway.Gateway
 	Bank     *budget.Bank
 	Slots    *slots.Pool
+	Spares   *semaphore.Weighted // the room for them in the whole fleet
 	Disk     *disk.Guard
 	Runtimes config.Runtimes
 	Limits   swarm.Limits
@@ -115,6 +117,7 @@ type Supervisor struct {
 	refreshed     time.Time      // when a request for the instructions last had the remote fetched
 
 	keeping keeping
+	stock   stock
 	picker  picker
 
 	graphs     map[string]*workflow.Workflow // by the id of a live run

@@ -27,7 +27,7 @@ func (s *Supervisor) AskTools(ctx context.Context, tools []swarm.Tool) ([]swarm.
 		}
 		view.Config.Sandbox, view.Config.Merge.GateTimeout = forSaving(view.Config.Sandbox), swarm.Duration(toolsLimit)
 		view.Config.Project.QualityGates = []swarm.Gate{{Name: "asking for versions", Command: doctor.Script(tools)}}
-		b, secret, err := s.gateBox(ctx, view, commit, "")
+		b, secret, err := s.gateBox(ctx, view, commit, "", fromNothing)
 		if err != nil {
 			return err
 		}

@@ -96,7 +96,7 @@ func (h taskHost) files(ctx context.Context) (tracker.Files, error) {
 func (h taskHost) Do(ctx context.Context, commit string, chore link.Chore) (done link.ChoreResult, err error) {
 	s, view := h.s, h.view
 	view.Config.Sandbox, view.Config.Project.QualityGates = forSaving(view.Config.Sandbox), nil
-	b, secret, err := s.gateBox(ctx, view, commit, "")
+	b, secret, err := s.gateBox(ctx, view, commit, "", fromNothing)
 	if err != nil {
 		return done, err
 	}
