@@ -36,6 +36,7 @@ const passable = 0o711
 //	scratch/                  plugins on their way in or out
 //	sandboxes/                the back end's own files
 //	swarms/<id>/repo.git      the bare repository
+//	swarms/<id>/digest        a cache of the journal, for a quick start
 //	swarms/<id>/workspaces/   each agent's worktree and home
 type dataFolder struct {
 	root    string

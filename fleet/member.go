@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/cache"
 	"github.com/overstory-swarm/overstory/fleet/internal/project"
@@ -63,17 +66,7 @@ func (m *Manager) resume(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, record := range m.registry.all() {
-		if record.Phase != open {
-			continue
-		}
-		mb, err := m.openMember(ctx, record.Request)
-		if err != nil {
-			m.log.Error("cannot open a swarm; the others go on", "swarm", record.ID, "error", err)
-			mb = &member{broken: err}
-		}
-		m.setMember(record.ID, mb)
-	}
+	m.openMembers(ctx)
 
 	// Only now has every agent that is still at work taken its slot.
 	members := m.members()
@@ -85,6 +78,27 @@ func (m *Manager) resume(ctx context.Context) error {
 	}
 	m.tasks.Go(func() { m.dropOldVersions(members) })
 	return nil
+}
+
+// openMembers opens the journal's swarms, several at once.
+func (m *Manager) openMembers(ctx context.Context) {
+	var opening errgroup.Group
+	opening.SetLimit(2 * runtime.GOMAXPROCS(0)) // each also waits for git and the disk
+	for _, record := range m.registry.all() {
+		if record.Phase != open {
+			continue
+		}
+		opening.Go(func() error {
+			mb, err := m.openMember(ctx, record.Request)
+			if err != nil {
+				m.log.Error("cannot open a swarm; the others go on", "swarm", record.ID, "error", err)
+				mb = &member{broken: err}
+			}
+			m.setMember(record.ID, mb)
+			return nil
+		})
+	}
+	_ = opening.Wait() // none fails
 }
 
 // dropOldVersions removes earlier versions of ov and of plugins, once the sandboxes that the
@@ -158,7 +172,8 @@ func (m *Manager) openMember(ctx context.Context, req swarm.Request) (*member, e
 	}
 	mb := &member{project: project.Open(ctx, bare, m.config, m.plugins.offered.Load, source)}
 	mb.supervisor, err = supervisor.Open(ctx, supervisor.Options{
-		ID: req.ID, Dir: workspaces, Repo: bare, Project: mb.project, Cache: cache.New(filepath.Join(dir, "cache")),
+		ID: req.ID, Dir: workspaces, Digest: filepath.Join(dir, "digest"),
+		Repo: bare, Project: mb.project, Cache: cache.New(filepath.Join(dir, "cache")),
 		Bus: m.bus, Backend: m.backend, Gateway: m.gateway, Bank: m.bank, Slots: m.slots, Spares: m.spares, Disk: m.disk, Floods: m.config.Floods,
 		Runtimes: m.config.Runtimes, Limits: m.config.Limits, Log: m.log.With("swarm", req.ID), Neighbour: m.supervisor,
 		Changed:    func() { m.watchers.wake(req.ID) },

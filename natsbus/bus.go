@@ -42,6 +42,7 @@ type Bus struct {
 	log      *slog.Logger
 	room     func(bytes int64) error
 	unsynced bool
+	bulk     chan struct{} // holds a value for each bulk read under way
 
 	mu     sync.RWMutex // held by every call, and alone by a restart
 	engine *engine
@@ -52,7 +53,7 @@ type Bus struct {
 // Open starts the server on the streams in dir. It calls room before each
 // write, and an error from that refuses the write.
 func Open(dir string, log *slog.Logger, room func(bytes int64) error) (*Bus, error) {
-	b := &Bus{dir: dir, log: log, room: room}
+	b := &Bus{dir: dir, log: log, room: room, bulk: make(chan struct{}, bulkReads)}
 	if err := b.start(); err != nil {
 		return nil, err
 	}
@@ -137,7 +138,7 @@ func (b *Bus) revive() error {
 // no limit of age or size, since either would delete state.
 func (b *Bus) Journal(ctx context.Context, swarmID string) (*Journal, error) {
 	s, err := b.open(ctx, swarmID, "journal", jetstream.StreamConfig{})
-	return &Journal{s}, err
+	return &Journal{stream: s}, err
 }
 
 // Activity opens a swarm's activity stream.

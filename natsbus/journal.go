@@ -1,13 +1,11 @@
 package natsbus
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -17,7 +15,12 @@ import (
 
 // A Journal holds records, one subject each. The last entry on a subject is
 // that record's state, and the sequence of all entries is the history.
-type Journal struct{ *stream }
+type Journal struct {
+	*stream
+
+	removing sync.Mutex
+	removals atomic.Uint64
+}
 
 // Append writes the entry that follows seq, and returns once it is on disk. It
 // fails if seq is not the journal's last, which shuts out a second writer.
@@ -57,6 +60,9 @@ func (j *Journal) Remove(ctx context.Context, seq uint64) error {
 
 // remove is a write, since JetStream records what it has removed.
 func (j *Journal) remove(ctx context.Context, f func(context.Context, jetstream.Stream) error) error {
+	j.removing.Lock()
+	defer j.removing.Unlock()
+	defer j.removals.Add(1)
 	return j.bus.write(ctx, 0, func(ctx context.Context, e *engine) error {
 		handle, err := e.handle(ctx, j.name)
 		if err == nil {
@@ -69,69 +75,5 @@ func (j *Journal) remove(ctx context.Context, f func(context.Context, jetstream.
 	})
 }
 
-// Load calls apply with the last entry of each subject that matches filter,
-// oldest first, and returns the journal's last sequence number.
-func (j *Journal) Load(ctx context.Context, filter string, apply func(Entry) error) (uint64, error) {
-	return j.Survey(ctx, filter, func(Entry) error { return nil }, apply)
-}
-
-// Survey is Load, which first shows see every entry that matches, in order.
-func (j *Journal) Survey(ctx context.Context, filter string, see, apply func(Entry) error) (uint64, error) {
-	end, err := j.End(ctx)
-	if err != nil || end == 0 {
-		return 0, err
-	}
-	var last map[string]Entry
-	if err := j.read(ctx, func(handle jetstream.Stream) (err error) {
-		last, err = j.lastEntries(ctx, handle, filter, see)
-		return err
-	}); err != nil {
-		return 0, fmt.Errorf("load %s: %w", j.prefix, err)
-	}
-	for _, entry := range slices.SortedFunc(maps.Values(last), func(a, b Entry) int { return cmp.Compare(a.Seq, b.Seq) }) {
-		if err := apply(entry); err != nil {
-			return 0, fmt.Errorf("load %s: entry %d: %w", j.prefix, entry.Seq, err)
-		}
-	}
-	return end, nil
-}
-
-// lastEntries reads every entry and keeps each subject's last. The server can
-// do that itself (DeliverLastPerSubject), but then it silently skips an entry
-// that does not fit in what is left of a pull.
-func (j *Journal) lastEntries(ctx context.Context, handle jetstream.Stream, filter string, see func(Entry) error) (map[string]Entry, error) {
-	consumer, err := handle.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		FilterSubject: j.prefix + filter,
-		AckPolicy:     jetstream.AckNonePolicy,
-		MemoryStorage: true,
-	})
-	if err != nil {
-		return nil, err
-	}
-	// One that is left behind expires by itself.
-	defer func() { _ = handle.DeleteConsumer(ctx, consumer.CachedInfo().Name) }()
-	// Bounded in bytes, or large entries would overrun the connection's buffer.
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(2 * maxPayload))
-	if err != nil {
-		return nil, err
-	}
-	defer messages.Stop()
-
-	last := map[string]Entry{}
-	for range consumer.CachedInfo().NumPending {
-		msg, err := messages.Next(jetstream.NextContext(ctx))
-		if err != nil {
-			return nil, err
-		}
-		meta, err := msg.Metadata()
-		if err != nil {
-			return nil, err
-		}
-		subject := strings.TrimPrefix(msg.Subject(), j.prefix)
-		last[subject] = Entry{meta.Sequence.Stream, meta.Timestamp.UTC(), subject, msg.Data()}
-		if err := see(last[subject]); err != nil {
-			return nil, fmt.Errorf("entry %d: %w", meta.Sequence.Stream, err)
-		}
-	}
-	return last, nil
-}
+// Removals counts the calls of Purge and Remove that have ended.
+func (j *Journal) Removals() uint64 { return j.removals.Load() }

@@ -92,7 +92,7 @@ func (e *engine) snapshot(ctx context.Context, name string, w io.Writer) error {
 // OpenToRestore is Open for a new folder that is to be filled. It does not sync
 // each write, so the caller syncs the folder after Close.
 func OpenToRestore(dir string, log *slog.Logger) (*Bus, error) {
-	b := &Bus{dir: dir, log: log, room: func(int64) error { return nil }, unsynced: true}
+	b := &Bus{dir: dir, log: log, room: func(int64) error { return nil }, unsynced: true, bulk: make(chan struct{}, bulkReads)}
 	return b, b.start()
 }
 

@@ -57,17 +57,22 @@ func (s *stream) Get(ctx context.Context, seq uint64) (Entry, error) {
 }
 
 // End returns the sequence number of the last entry.
-func (s *stream) End(ctx context.Context) (end uint64, err error) {
+func (s *stream) End(ctx context.Context) (uint64, error) {
+	state, err := s.state(ctx)
+	return state.LastSeq, err
+}
+
+func (s *stream) state(ctx context.Context) (state jetstream.StreamState, err error) {
 	err = s.bus.read(func(e *engine) error {
 		// A handle of its own, since Info writes to the one that it is called on.
 		handle, err := e.js.Stream(ctx, s.name)
 		if err != nil {
 			return fmt.Errorf("read %s: %w", s.prefix, err)
 		}
-		end = handle.CachedInfo().State.LastSeq
+		state = handle.CachedInfo().State
 		return nil
 	})
-	return end, err
+	return state, err
 }
 
 // Before returns the sequence number after which the stream has only what was written at t or later.

@@ -13,7 +13,7 @@ const webhooksKind = "webhooks"
 // of each subject. It is apart from the swarm's own, so a delivery is no event.
 func (b *Bus) Webhooks(ctx context.Context, swarmID string) (*Journal, error) {
 	s, err := b.open(ctx, swarmID, webhooksKind, jetstream.StreamConfig{MaxMsgsPerSubject: 1})
-	return &Journal{s}, err
+	return &Journal{stream: s}, err
 }
 
 // HasWebhooks reports whether Webhooks has made that journal, which most swarms never need.

@@ -48,14 +48,24 @@ type ledger struct {
 	marks     map[string]schedule.Mark   // by the name of a schedule
 }
 
-func (l *ledger) load(ctx context.Context, journal *natsbus.Journal) (err error) {
+// load reads the whole journal.
+func (l *ledger) load(ctx context.Context, journal *natsbus.Journal) error {
+	var d digest
+	end, _, err := d.update(ctx, journal)
+	if err != nil {
+		return err
+	}
+	return l.loadDigest(journal, d, end)
+}
+
+func (l *ledger) loadDigest(journal *natsbus.Journal, d digest, end uint64) error {
 	l.journal, l.dismissed, l.steps = journal, map[string]time.Time{}, map[string]map[string]step{}
 	l.specs, l.indexes = map[specKey]spec{}, newIndexes()
-	l.unjudged = map[string]bool{}
+	l.seq, l.unjudged = end, map[string]bool{}
 	l.marks = map[string]schedule.Mark{}
 	l.books = books{map[billKey]bill{}, map[string][]billKey{}}
 	l.daily = map[string][]share{}
-	err = l.loadRecords(ctx)
+	err := l.loadRecords(d)
 	l.closeBills()
 	l.sumDays()
 	return err

@@ -1,13 +1,13 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"time"
 
 	"github.com/overstory-swarm/overstory/fleet/swarm"
-	"github.com/overstory-swarm/overstory/natsbus"
 )
 
 // The fleet's journal says whether a swarm is paused or draining. The swarm's
@@ -20,14 +20,16 @@ const onPause = "it waits for the swarm to be unpaused"
 func (s *Supervisor) paused() bool { return s.restraints.Paused.InForce() }
 
 func (s *Supervisor) loadRestraints(ctx context.Context) error {
-	_, err := s.journal.Load(ctx, recordPrefix+restraintSubject, func(stored natsbus.Entry) error {
-		e := entry{Notice: &notice{}}
-		if err := json.Unmarshal(stored.Data, &e); err != nil {
-			return err
-		}
-		return json.Unmarshal(e.Notice.Data, &s.restraints)
-	})
-	return err
+	seq, err := s.journal.Last(ctx, recordPrefix+restraintSubject)
+	if seq == 0 {
+		return err
+	}
+	stored, err := s.journal.Get(ctx, seq)
+	e := entry{Notice: &notice{}}
+	if err := cmp.Or(err, json.Unmarshal(stored.Data, &e)); err != nil {
+		return err
+	}
+	return json.Unmarshal(e.Notice.Data, &s.restraints)
 }
 
 // Heed returns once the supervisor goes by what Options.Restraints now says.

@@ -72,6 +72,7 @@ func (s *Supervisor) settleOnce() error {
 		}
 	}
 	s.settleRetention()
+	s.settleDigest()
 	s.settleSpares()
 	return nil
 }

@@ -46,6 +46,7 @@ const retryAfter = time.Second
 type Options struct {
 	ID      string
 	Dir     string // holds its workspaces
+	Digest  string // the file that holds the digest of its journal
 	Repo    *repo.Repo
 	Project *project.Project
 	Cache   *cache.Cache
@@ -120,6 +121,8 @@ type Supervisor struct {
 	stock   stock
 	picker  picker
 
+	digested digested
+
 	graphs     map[string]*workflow.Workflow // by the id of a live run
 	meters     map[string]*meter             // by the id of a live agent
 	accounts   map[string]*budget.Account    // by day, and by the id of a live run or agent
@@ -155,7 +158,12 @@ func Open(ctx context.Context, opts Options) (*Supervisor, error) {
 	if s.activity, err = opts.Bus.Activity(ctx, opts.ID); err != nil {
 		return nil, err
 	}
-	if err := s.load(ctx, journal); err != nil {
+	d, end, done, err := s.refreshDigest(ctx, journal)
+	if err != nil {
+		return nil, err
+	}
+	s.digested = done
+	if err := s.loadDigest(journal, d, end); err != nil {
 		return nil, err
 	}
 	if err := s.loadRestraints(ctx); err != nil {

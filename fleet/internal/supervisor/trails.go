@@ -1,9 +1,7 @@
 package supervisor
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"slices"
 	"sort"
 	"strings"
@@ -66,42 +64,24 @@ func (t trail) read(ctx context.Context, journal *natsbus.Journal, yield func(na
 	return true
 }
 
-// loadRecords applies each record's last entry, and lays the trails. Whom a record is
-// about never changes, so of the earlier entries it decodes only notices, which share a subject.
-func (l *ledger) loadRecords(ctx context.Context) (err error) {
-	laid, bySubject := trails{}, map[string]trail{}
-	see := func(stored natsbus.Entry) error {
-		if !bytes.HasPrefix(stored.Data, []byte(`{"event":`)) {
-			return nil
-		}
-		if !bytes.Contains(stored.Data, []byte(`"notice":{`)) {
-			bySubject[stored.Subject] = append(bySubject[stored.Subject], stored.Seq)
-			return nil
-		}
-		var e entry
-		if err := json.Unmarshal(stored.Data, &e); err != nil {
+// loadRecords applies each record's last entry, and lays the trails.
+func (l *ledger) loadRecords(d digest) error {
+	laid := trails{}
+	for _, g := range d.Gists {
+		e, err := g.entry()
+		if err != nil {
 			return err
 		}
-		laid.add(e, stored.Seq)
-		return nil
+		if l.apply(e); len(g.Events) > 0 {
+			laid.add(e, g.Events...)
+		}
 	}
-	l.seq, err = l.journal.Survey(ctx, recordPrefix+">", see, func(stored natsbus.Entry) error {
-		var e entry
-		if err := json.Unmarshal(stored.Data, &e); err != nil {
-			return err
-		}
-		l.apply(e)
-		if seqs := bySubject[stored.Subject]; len(seqs) > 0 {
-			laid.add(e, seqs...)
-		}
-		return nil
-	})
 	for _, t := range laid {
 		slices.Sort(t)
 	}
 	l.trails = laid
 	l.trimTrails()
-	return err
+	return nil
 }
 
 // trimTrails drops what no feed can ask for since the last purge.
