@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,7 @@ var figures = []figure{
 	cliStatus, cliMailSend, mailRate,
 	stepGap, stepGrowth,
 	floodRead, floodMailToTurn,
+	dense, denseRestart,
 }
 
 const (
@@ -43,6 +45,9 @@ type figure struct {
 	// prepare is given a new, empty fleet. Whatever it starts in that fleet is
 	// cleared away with it.
 	prepare func(ctx context.Context, f *fleet) (probes, error)
+
+	// rows takes the place of all but the name, for figures that share a fleet. With samples 0 each has its own number.
+	rows func(ctx context.Context, r *rig, samples uint, progress io.Writer) ([]result, error)
 }
 
 // A probe takes one sample, in its figure's unit.

@@ -51,6 +51,7 @@ type options struct {
 	chain   int
 	burst   int
 	large   int
+	shrink  uint
 
 	overstory string
 }
@@ -61,6 +62,7 @@ func figuresCommand(flags *pflag.FlagSet) func(context.Context) error {
 	flags.StringSliceVar(&opts.only, "only", nil, "measure only these figures: "+figureNames())
 	flags.UintVar(&opts.samples, "samples", 0, "the samples to take of each figure and floor; by default each figure's own number")
 	flags.StringVar(&opts.overstory, "overstory", "", "the program of an installed Overstory, to measure in the same run; without it, its figures are quoted")
+	flags.UintVar(&opts.shrink, "shrink", 1, "divide the swarms, agents and runs of the dense figures by this")
 	return func(ctx context.Context) error {
 		results, err := run(ctx, opts, os.Stderr)
 		return errors.Join(err, writeTable(os.Stdout, results))
@@ -85,12 +87,20 @@ func run(ctx context.Context, opts options, progress io.Writer) (results []resul
 	defer func() { err = errors.Join(err, r.close()) }()
 	r.queue, r.chain, r.burst, r.large = opts.queue, opts.chain, opts.burst, opts.large
 	r.overstory = opts.overstory
+	r.crowd = fullCrowd.shrunk(opts.shrink)
 
 	for _, f := range chosen {
 		if opts.samples > 0 {
 			f.samples = opts.samples
 		}
 		fmt.Fprintf(progress, "measuring %s\n", f.name)
+		if f.rows != nil {
+			rows, err := f.rows(ctx, r, opts.samples, progress)
+			if results = append(results, rows...); err != nil {
+				return results, fmt.Errorf("%s: %w", f.name, err)
+			}
+			continue
+		}
 		res, err := f.measure(ctx, r)
 		if err != nil {
 			return results, fmt.Errorf("%s: %w", f.name, err)

@@ -28,12 +28,12 @@ func testRig(t *testing.T) rigOptions {
 }
 
 func TestEveryFigureCanBeMeasured(t *testing.T) {
-	results, err := run(t.Context(), options{rigOptions: testRig(t), samples: 1, chain: 2, burst: 2, large: 40, queue: queueSize{branches: 4, singles: 1}}, t.Output())
+	results, err := run(t.Context(), options{rigOptions: testRig(t), samples: 1, chain: 2, burst: 2, large: 40, shrink: 1000, queue: queueSize{branches: 4, singles: 1}}, t.Output())
 	if err := cmp.Or(err, writeTable(t.Output(), results)); err != nil {
 		t.Fatal(err)
 	}
-	if len(results) != len(figures) {
-		t.Errorf("got %d results for %d figures", len(results), len(figures))
+	if want := len(figures) + 4; len(results) != want { // dense has five rows
+		t.Errorf("got %d results, want %d", len(results), want)
 	}
 	for _, r := range results {
 		if len(r.values) != 1 || len(r.floors) != 1 || r.values[0] <= 0 || r.floors[0] <= 0 {

@@ -44,6 +44,7 @@ type rig struct {
 	config   string // a fleet.yaml that names the provider
 	keep     bool   // dir outlasts it
 	queue    queueSize
+	crowd    crowdSize
 	chain    int // the steps of a short workflow
 	burst    int // the agents that are posted at once
 	large    int // the files of the large repository

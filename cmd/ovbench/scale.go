@@ -56,8 +56,8 @@ func runScale(ctx context.Context, opts scaleOptions, progress io.Writer) (resul
 		}
 		err = errors.Join(err, f.close())
 	}()
-	busiest, err := f.seed(ctx, opts.size, progress)
-	if err != nil {
+	swarms := opts.shares("project")
+	if err := f.seed(ctx, swarms, progress); err != nil {
 		return nil, err
 	}
 	if opts.keep {
@@ -66,7 +66,7 @@ func runScale(ctx context.Context, opts scaleOptions, progress io.Writer) (resul
 	if opts.samples == 0 {
 		return nil, nil
 	}
-	v, err := f.visit(ctx, busiest, int(opts.samples))
+	v, err := f.visit(ctx, swarms[0], int(opts.samples))
 	if err != nil {
 		return nil, err
 	}
@@ -83,8 +83,8 @@ func runScale(ctx context.Context, opts scaleOptions, progress io.Writer) (resul
 		}
 		results = append(results, res)
 	}
-	resident, err := residentMemory(f.server.Load().Pid)
-	fmt.Fprintf(progress, "the fleet holds %s of memory\n", resident)
+	resident, err := memoryOf(residentSize, f.server.Load().Pid)(ctx)
+	fmt.Fprintf(progress, "the fleet holds %.0f MB of memory\n", resident)
 	return results, err
 }
 
@@ -113,13 +113,4 @@ func (f scaleFigure) sampleCold(ctx context.Context) (result, error) {
 		res.values, res.floors = append(res.values, value), append(res.floors, floor)
 	}
 	return res, nil
-}
-
-func residentMemory(pid int) (string, error) {
-	statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
-	var all, resident int
-	if err == nil {
-		_, err = fmt.Sscan(string(statm), &all, &resident)
-	}
-	return fmt.Sprintf("%d MiB", resident*os.Getpagesize()>>20), err
 }

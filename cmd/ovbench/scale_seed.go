@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -40,61 +41,74 @@ var originals = []struct {
 	{swarm.WorkflowSolo, `echo 'The build needs a tool that is not here.' >&2; exit 1`, true, 2},
 }
 
-// A size is how much of a past a fleet is given.
-type size struct{ swarms, runs uint }
+// A size is how many past runs and parked agents a fleet is given, and in how many swarms.
+type size struct{ swarms, runs, parked uint }
 
 // shares gives the nth swarm 1/n of the first's runs, as in a company that has a few busy projects and many quiet ones.
-func (s size) shares() []history.Swarm {
+// Parked agents are spread evenly.
+func (s size) shares(prefix string) []history.Swarm {
 	var whole float64
 	for n := range s.swarms {
 		whole += 1 / float64(n+1)
 	}
 	swarms, left := make([]history.Swarm, s.swarms), int(s.runs)
 	for i := range swarms {
-		swarms[i] = history.Swarm{ID: fmt.Sprintf("project-%03d", i+1), Runs: int(float64(s.runs) / whole / float64(i+1))}
+		swarms[i] = history.Swarm{ID: fmt.Sprintf("%s-%03d", prefix, i+1), Runs: int(float64(s.runs) / whole / float64(i+1)), Parked: int(s.parked / s.swarms)}
 		left -= swarms[i].Runs
 	}
 	swarms[0].Runs += left
+	swarms[0].Parked += int(s.parked % s.swarms)
 	return swarms
 }
 
-// seed gives the fleet its swarms and their past, and returns the one that has the most.
-func (f *fleet) seed(ctx context.Context, s size, progress io.Writer) (busiest history.Swarm, _ error) {
-	swarms, remote := s.shares(), filepath.Join(f.dir, "seeded.git")
-	add := func(id string) error {
+// seed gives the fleet those swarms, with their past and their parked agents.
+func (f *fleet) seed(ctx context.Context, swarms []history.Swarm, progress io.Writer) error {
+	first, remote := swarms[0], filepath.Join(f.dir, filepath.Base(f.data)+".git")
+	put := func(id, parkAfter string) error {
 		req, err := f.swarmRequest(id, remote, settings{
 			"project": settings{"qualityGates": []settings{{"name": "test", "command": "echo 'ran 214 tests'; test ! -e broken"}}},
+			"agents":  settings{"parkAfter": parkAfter},
 		})
 		if err == nil {
-			_, err = f.api.AddSwarm(ctx, req)
+			_, err = f.api.Swarm(id).Put(ctx, req)
 		}
 		return err
 	}
-	fmt.Fprintf(progress, "seeding %d runs in %d swarms, %d of them in %s\n", s.runs, s.swarms, swarms[0].Runs, swarms[0].ID)
-	if err := makeRepository(ctx, remote, 2*filesPerFolder); err != nil {
-		return busiest, err
+	const soon, never = "1ms", "24h"
+	fmt.Fprintf(progress, "seeding %d swarms; the first gets %d past runs and %d parked agents\n", len(swarms), first.Runs, first.Parked)
+	if err := cmp.Or(makeRepository(ctx, remote, 2*filesPerFolder), put(first.ID, never)); err != nil {
+		return err
 	}
-	if err := add(swarms[0].ID); err != nil {
-		return busiest, err
+	var ran []history.Original
+	var err error
+	if first.Runs > 0 {
+		ran, err = runOriginals(ctx, f.api.Swarm(first.ID))
 	}
-	ran, err := runOriginals(ctx, f.api.Swarm(swarms[0].ID))
-	for i := 1; i < len(swarms) && err == nil; i++ { // now, so that each has the commits that landed
-		err = add(swarms[i].ID)
+	if first.Parked > 0 && err == nil {
+		if err := put(first.ID, soon); err != nil {
+			return err
+		}
+		var parked history.Original
+		parked, err = parkOriginal(ctx, f.api.Swarm(first.ID))
+		ran = append(ran, parked)
+	}
+	for i := 0; i < len(swarms) && err == nil; i++ { // now, so that each has the commits that landed
+		err = put(swarms[i].ID, never)
 	}
 	if err != nil {
-		return busiest, err
+		return err
 	}
 	f.halt(syscall.SIGTERM)
 	if err := history.Multiply(ctx, f.data, ran, swarms); err != nil {
-		return busiest, err
+		return err
 	}
 	syscall.Sync() // or the samples would wait for the disk
 	start := time.Now()
 	if err := f.serve(ctx); err != nil {
-		return busiest, err
+		return err
 	}
-	fmt.Fprintf(progress, "the fleet took %v to start\n", time.Since(start).Round(time.Second/10))
-	return swarms[0], nil
+	fmt.Fprintf(progress, "the fleet took %v to start, reading its whole journals\n", time.Since(start).Round(time.Second/10))
+	return nil
 }
 
 func runOriginals(ctx context.Context, s *client.Swarm) (ran []history.Original, _ error) {
@@ -116,4 +130,19 @@ func runOriginals(ctx context.Context, s *client.Swarm) (ran []history.Original,
 		ran = append(ran, history.Original{RunID: run.ID, Failed: o.failed, Weight: o.weight})
 	}
 	return ran, nil
+}
+
+// parkOriginal starts a run whose agent asks the operator a question, and returns once that agent is parked.
+func parkOriginal(ctx context.Context, s *client.Swarm) (history.Original, error) {
+	run, err := s.StartRun(ctx, swarm.RunRequest{Prompt: history.Title + "\n" + askerScript})
+	if err != nil {
+		return history.Original{}, err
+	}
+	return history.Original{RunID: run.ID}, poll(ctx, func() (bool, error) {
+		agent, err := s.Agent(ctx, run.Agent, 0)
+		if agent.Status.Ended() {
+			err = fmt.Errorf("the agent to park has %s: %s", agent.Status, agent.Reason)
+		}
+		return agent.Parked, err
+	})
 }

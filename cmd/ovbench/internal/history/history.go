@@ -30,17 +30,17 @@ const (
 	shortest, longest = 2 * time.Minute, 20 * time.Minute
 )
 
-// An Original is a run that has ended, and has left nothing live.
+// An Original is a run that has ended and left nothing live, or else the one whose agent is parked, which comes last.
 type Original struct {
 	RunID  string
 	Failed bool
 	Weight int // how common it is among those that failed, or among the others
 }
 
-// A Swarm is to have that many runs.
+// A Swarm is to have that many past runs, and that many more whose agents are parked.
 type Swarm struct {
-	ID   string
-	Runs int
+	ID           string
+	Runs, Parked int
 }
 
 // A maker is a runtime and a model, and how those do.
@@ -78,7 +78,8 @@ func Multiply(ctx context.Context, dataDir string, originals []Original, swarms 
 	fills.SetLimit(runtime.GOMAXPROCS(0))
 	for i, s := range swarms {
 		fills.Go(func() error {
-			copies := invent(rand.New(rand.NewPCG(uint64(i), 0)), molds, s.Runs)
+			random := rand.New(rand.NewPCG(uint64(i), 0))
+			copies := append(invent(random, molds, s.Runs), park(random, molds[len(molds)-1], s.Parked)...)
 			if err := fill(ctx, bus, s.ID, copies); err != nil {
 				return fmt.Errorf("fill the swarm %s: %w", s.ID, err)
 			}
@@ -107,19 +108,31 @@ func (c *copied) at(original time.Time) time.Time {
 func invent(random *rand.Rand, molds []*mold, n int) []*copied {
 	copies, end := make([]*copied, n), time.Now().UTC().Add(-longest)
 	for i := range copies {
-		c := &copied{
-			maker: makers[random.IntN(len(makers))],
-			title: deeds[random.IntN(len(deeds))] + " " + things[random.IntN(len(things))],
-			start: end.Add(-time.Duration(random.Int64N(int64(span)))),
-		}
+		c := &copied{maker: makers[random.IntN(len(makers))], start: end.Add(-time.Duration(random.Int64N(int64(span))))}
 		c.mold, c.dollars = draw(random, molds, random.Float64() < c.failing), c.dollars*(0.5+random.Float64())
 		c.stretch = float64(shortest+time.Duration(random.Int64N(int64(longest-shortest)))) / float64(c.ended.Sub(c.began))
-		for range c.mold.ids {
-			c.ids = append(c.ids, strings.ToLower(ulid.MustNew(ulid.Timestamp(c.start), entropy{random}).String()))
-		}
-		copies[i] = c
+		copies[i] = c.named(random)
 	}
 	return copies
+}
+
+// park makes copies that began of late. They keep the shell runtime, which the fleet can run.
+func park(random *rand.Rand, m *mold, n int) []*copied {
+	copies, end := make([]*copied, n), time.Now().UTC().Add(-shortest)
+	for i := range copies {
+		c := &copied{mold: m, maker: maker{runtime: "shell"}, start: end.Add(-time.Duration(random.Int64N(int64(longest)))), stretch: 1}
+		copies[i] = c.named(random)
+	}
+	return copies
+}
+
+// named gives a copy its title and its ids.
+func (c *copied) named(random *rand.Rand) *copied {
+	c.title = deeds[random.IntN(len(deeds))] + " " + things[random.IntN(len(things))]
+	for range c.mold.ids {
+		c.ids = append(c.ids, strings.ToLower(ulid.MustNew(ulid.Timestamp(c.start), entropy{random}).String()))
+	}
+	return c
 }
 
 func draw(random *rand.Rand, molds []*mold, failed bool) (drawn *mold) {
