@@ -1,12 +1,14 @@
 package fleet
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -96,7 +98,7 @@ func (d *dataFolder) claim() error {
 	}
 	d.fleetID = strings.ToLower(rand.Text())
 	data, _ := json.Marshal(formatFile{dataFormat, d.fleetID}) // a plain struct always can be
-	return writeDurably(d.path("format.json"), data, 0o600)
+	return writeDurably(d.path("format.json"), bytes.NewReader(data), 0o600)
 }
 
 // readFormat refuses a folder of another format. It leaves fleetID empty for a new one.
@@ -131,12 +133,18 @@ func (d *dataFolder) swarm(id string) string { return d.path("swarms", id) }
 // keepBinary copies ov into the data folder, where an upgrade does not change
 // it under the sandboxes that run it, and where an engine can mount it from.
 func (d *dataFolder) keepBinary(from string) (string, error) {
-	program, err := os.ReadFile(from)
+	program, err := os.Open(from)
 	if err != nil {
 		return "", err
 	}
-	sum := sha256.Sum256(program)
-	kept := d.path("bin", hex.EncodeToString(sum[:8]), "ov")
+	defer program.Close()
+	// It is never read whole, which would be most of a small fleet's memory.
+	sum := sha256.New()
+	size, err := io.Copy(sum, program)
+	if err != nil {
+		return "", err
+	}
+	kept := d.path("bin", hex.EncodeToString(sum.Sum(nil)[:8]), "ov")
 	if _, err := os.Stat(kept); err == nil {
 		return kept, nil
 	}
@@ -146,7 +154,7 @@ func (d *dataFolder) keepBinary(from string) (string, error) {
 	if err := os.Symlink("ov", filepath.Join(filepath.Dir(kept), "overstory")); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err
 	}
-	return kept, writeDurably(kept, program, 0o755)
+	return kept, writeDurably(kept, io.NewSectionReader(program, 0, size), 0o755)
 }
 
 // dropBinaries removes every copy of ov but one.
@@ -168,7 +176,7 @@ func ReadAdminToken(dataDir string) (string, error) {
 
 func (d *dataFolder) makeAdminToken() (string, error) {
 	token := "ova_" + rand.Text()
-	return token, writeDurably(d.path("token"), []byte(token+"\n"), 0o600)
+	return token, writeDurably(d.path("token"), strings.NewReader(token+"\n"), 0o600)
 }
 
 // makeDir gives a folder exactly that mode, whatever the umask.
@@ -176,6 +184,14 @@ func makeDir(path string, mode fs.FileMode) error {
 	return cmp.Or(os.MkdirAll(path, mode), os.Chmod(path, mode))
 }
 
-func writeDurably(path string, data []byte, mode fs.FileMode) error {
-	return renameio.WriteFile(path, data, mode, renameio.WithStaticPermissions(mode), renameio.WithTempDir(filepath.Dir(path)))
+func writeDurably(path string, data io.Reader, mode fs.FileMode) error {
+	file, err := renameio.NewPendingFile(path, renameio.WithStaticPermissions(mode), renameio.WithTempDir(filepath.Dir(path)))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }() // it does nothing once the file is in place
+	if _, err := io.Copy(file, data); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
 }

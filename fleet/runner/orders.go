@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/link"
@@ -14,6 +15,9 @@ import (
 // save and report.
 const lastWords = time.Minute
 
+// idleAfter is how long a runner waits for an order before it gives its spare memory back.
+const idleAfter = 2 * time.Second
+
 // takeOrders works for an agent until ctx ends.
 func (r *runner) takeOrders(ctx context.Context) error {
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -22,7 +26,9 @@ func (r *runner) takeOrders(ctx context.Context) error {
 
 	for {
 		var order link.Order
-		if err := r.fleet.call(ctx, link.OrderPath, nil, &order); ctx.Err() != nil {
+		idle := time.AfterFunc(idleAfter, debug.FreeOSMemory)
+		err := r.fleet.call(ctx, link.OrderPath, nil, &order)
+		if idle.Stop(); ctx.Err() != nil {
 			return nil
 		} else if err != nil {
 			return fmt.Errorf("ask for an order: %w", err)
@@ -36,7 +42,6 @@ func (r *runner) takeOrders(ctx context.Context) error {
 			})
 			fallthrough
 		case link.Save:
-			var err error
 			if report.Saved, err = r.tree.save(lasting, r.job.Agent.SaveRef); err != nil {
 				report.SaveFailure = err.Error()
 			}
