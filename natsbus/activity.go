@@ -33,6 +33,10 @@ func publishAll(ctx context.Context, js jetstream.JetStream, subject string, ent
 			return err
 		}
 	}
+	return awaitAll(ctx, acks)
+}
+
+func awaitAll(ctx context.Context, acks []jetstream.PubAckFuture) error {
 	for _, ack := range acks {
 		select {
 		case <-ack.Ok():

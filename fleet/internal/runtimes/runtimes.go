@@ -151,7 +151,14 @@ func (a Adapter) notInstalled(program string) string {
 	return fmt.Sprintf("%v; %s, or for the process sandbox install it on the fleet's PATH", errNotInstalled, how)
 }
 
+// writeFile leaves a file alone that has the text already, as most have in a later turn.
+// Cutting one short and filling it again makes ext4 wait for the disk.
 func writeFile(path, text string) error {
+	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && info.Size() == int64(len(text)) {
+		if old, err := os.ReadFile(path); err == nil && string(old) == text {
+			return nil
+		}
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}

@@ -185,9 +185,11 @@ func (l *ledger) putAgent(event, actor string, a agent) error {
 	return l.put("agent."+a.ID, entry{Event: event, Actor: actor, Agent: &a})
 }
 
+func (m mail) subject() string { return "mail." + m.Mailbox + "." + m.ID }
+
 func (l *ledger) putMail(event, actor string, m mail) error {
 	m.Born = cmp.Or(m.Born, l.nextSeq())
-	return l.put("mail."+m.Mailbox+"."+m.ID, entry{Event: event, Actor: actor, Mail: &m})
+	return l.put(m.subject(), entry{Event: event, Actor: actor, Mail: &m})
 }
 
 func (l *ledger) putMerge(event, actor string, m queueEntry) error {

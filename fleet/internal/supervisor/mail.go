@@ -3,7 +3,6 @@ package supervisor
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/overstory-swarm/overstory/fleet/swarm"
@@ -31,6 +30,9 @@ func (s *Supervisor) matchesParty(filter, party string) bool {
 
 // SendMail sends one copy of a mail to each recipient.
 func (s *Supervisor) SendMail(_ context.Context, by swarm.Caller, req swarm.MailRequest) (sent swarm.Sent, err error) {
+	if fitsPostbag(req) {
+		return s.sendByPostbag(by, req)
+	}
 	err = s.change(func() (err error) {
 		thread, err := s.thread(s.mask(req.ThreadID))
 		if err == nil {
@@ -70,54 +72,72 @@ func replySubject(subject string) string {
 	return clip("Re: "+strings.TrimPrefix(subject, "Re: "), 200)
 }
 
-func (s *Supervisor) send(by swarm.Caller, req swarm.MailRequest, address, thread string) (sent swarm.Sent, err error) {
+func (s *Supervisor) send(by swarm.Caller, req swarm.MailRequest, address, thread string) (swarm.Sent, error) {
+	copies, err := s.compose(by, req, address, thread)
+	if err != nil {
+		return swarm.Sent{}, err
+	}
+	for _, m := range copies {
+		if err := s.putMail("mail.sent", cmp.Or(m.Actor, m.From), m); err != nil {
+			return swarm.Sent{}, err
+		}
+	}
+	return sentOf(copies), nil
+}
+
+func sentOf(copies []mail) swarm.Sent {
+	return swarm.Sent{Mail: copies[0].Mail, IDs: idsOfMail(copies)}
+}
+
+func idsOfMail(all []mail) (ids []string) {
+	for _, m := range all {
+		ids = append(ids, m.ID)
+	}
+	return ids
+}
+
+// compose checks a request, and returns a mail for each recipient, ready to be written.
+func (s *Supervisor) compose(by swarm.Caller, req swarm.MailRequest, address, thread string) (copies []mail, _ error) {
 	from := swarm.Operator // to agents, every person and pipeline is
 	if by.AgentID != "" {
 		from = by.Name
 	}
 	// Overstory's tools sign as orchestrator whenever they are told no name.
 	if !matches(req.From, from) && !strings.EqualFold(req.From, swarm.RoleOrchestrator) {
-		return sent, swarm.Errorf(swarm.Forbidden, "this token is %s's, and cannot send as %.80q", from, req.From).
+		return nil, swarm.Errorf(swarm.Forbidden, "this token is %s's, and cannot send as %.80q", from, req.From).
 			WithHint("leave 'from' out")
 	}
 	if err := req.Check(s.opts.Limits); err != nil {
-		return sent, err
+		return nil, err
 	}
 	recipients, err := s.recipients(by, address)
 	if err != nil {
-		return sent, err
+		return nil, err
 	}
 	for _, to := range recipients {
 		if a, isAgent := s.agents.rows[to.mailbox]; isAgent {
 			if err := s.permitAgent(by, a); err != nil {
-				return sent, err
+				return nil, err
 			}
 		}
 	}
 	if err := s.stemMail(by, req, len(recipients)); err != nil {
-		return sent, err
+		return nil, err
 	}
-	for i, to := range recipients {
+	for _, to := range recipients {
 		if err := s.meddle(by, to.runID); err != nil {
-			return sent, err
+			return nil, err
 		}
 		m := mail{Actor: by.Name, Sender: mailboxOf(by), Mailbox: to.mailbox, RunID: cmp.Or(s.agents.rows[by.AgentID].RunID, to.runID), Mail: swarm.Mail{
 			ID: newID("msg"), From: from, To: to.name, Subject: req.Subject, Body: req.Body, Payload: req.Payload, Type: req.Type, Priority: req.Priority,
 		}}
 		thread = cmp.Or(thread, m.ID)
 		m.ThreadID = thread
-		if i == len(recipients)-1 { // so that a broadcast which a crash has cut is sent again
-			m.Receipt = receiptOf(by, append(slices.Clone(sent.IDs), m.ID)...)
-		}
-		if err := s.post(m); err != nil {
-			return sent, err
-		}
-		if sent.IDs = append(sent.IDs, m.ID); len(sent.IDs) == 1 {
-			sent.Mail = s.mail.rows[m.ID].Mail
-			sent.Body, sent.Payload = s.mask(m.Body), s.maskJSON(m.Payload)
-		}
+		copies = append(copies, s.stamp(m))
 	}
-	return sent, nil
+	// On the last, so that a broadcast which a crash has cut is sent again.
+	copies[len(copies)-1].Receipt = receiptOf(by, idsOfMail(copies)...)
+	return copies, nil
 }
 
 // post records a new mail, unless one with its id is there.
@@ -125,6 +145,11 @@ func (s *Supervisor) post(m mail) error {
 	if _, sent := s.mail.rows[m.ID]; sent {
 		return nil
 	}
+	return s.putMail("mail.sent", cmp.Or(m.Actor, m.From), s.stamp(m))
+}
+
+// stamp masks a new mail, and fills in what its sender does not say.
+func (s *Supervisor) stamp(m mail) mail {
 	m.Subject, m.Body, m.Payload = s.mask(m.Subject), s.mask(m.Body), s.maskJSON(m.Payload)
 	m.Type, m.Priority, m.CreatedAt = cmp.Or(m.Type, swarm.MailStatus), cmp.Or(m.Priority, swarm.PriorityNormal), now()
 	m.Awaited = m.awaited() && m.Sender != m.Mailbox
@@ -133,7 +158,7 @@ func (s *Supervisor) post(m mail) error {
 			m.Answered = append(m.Answered, question.ID)
 		}
 	}
-	return s.putMail("mail.sent", cmp.Or(m.Actor, m.From), m)
+	return m
 }
 
 // thread returns the thread that a mail's id or a thread's name stands for.

@@ -79,6 +79,7 @@ type Supervisor struct {
 	lane     *rate.Limiter // for floods of output
 	lander   *merge.Lander
 	secrets  masker
+	postbag  postbag
 
 	ctx    context.Context // ends at Close
 	cancel context.CancelFunc
@@ -134,6 +135,7 @@ type Supervisor struct {
 func Open(ctx context.Context, opts Options) (*Supervisor, error) {
 	s := &Supervisor{
 		opts:    opts,
+		postbag: newPostbag(),
 		lane:    rate.NewLimiter(laneRate, laneRate),
 		wake:    make(chan struct{}, 1),
 		changed: make(chan struct{}),
