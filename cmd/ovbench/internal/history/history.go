@@ -11,12 +11,10 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
 
 	"github.com/oklog/ulid/v2"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/overstory-swarm/overstory/natsbus"
 )
@@ -74,19 +72,15 @@ func Multiply(ctx context.Context, dataDir string, originals []Original, swarms 
 	if err != nil {
 		return err
 	}
-	fills, ctx := errgroup.WithContext(ctx)
-	fills.SetLimit(runtime.GOMAXPROCS(0))
+	// One at a time: the server's restore reads its list of streams without a lock.
 	for i, s := range swarms {
-		fills.Go(func() error {
-			random := rand.New(rand.NewPCG(uint64(i), 0))
-			copies := append(invent(random, molds, s.Runs), park(random, molds[len(molds)-1], s.Parked)...)
-			if err := fill(ctx, bus, s.ID, copies); err != nil {
-				return fmt.Errorf("fill the swarm %s: %w", s.ID, err)
-			}
-			return nil
-		})
+		random := rand.New(rand.NewPCG(uint64(i), 0))
+		copies := append(invent(random, molds, s.Runs), park(random, molds[len(molds)-1], s.Parked)...)
+		if err := fill(ctx, bus, s.ID, copies); err != nil {
+			return fmt.Errorf("fill the swarm %s: %w", s.ID, err)
+		}
 	}
-	return fills.Wait()
+	return nil
 }
 
 // A copied run is a mold, and what goes in its holes.
