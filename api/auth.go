@@ -116,6 +116,7 @@ func (s *server) letIn(ctx context.Context, c echo.Context, p pass, next echo.Ha
 		if err := s.pacer.admit(ctx, p, c.Response().Header()); err != nil {
 			return err
 		}
+		defer func() { s.pacer.weigh(p.caller, c.Response().Size) }()
 	}
 	// Every body is JSON, whatever curl -d calls it.
 	r := c.Request()

@@ -23,6 +23,8 @@ const maxPaced = 10_000
 const (
 	// An agent may make freeCalls at once, and freeCallRate a second, without waiting.
 	freeCalls, freeCallRate = 100, 2
+	// Each callSize of an answer to an agent counts as one more call, up to maxWeight of them.
+	callSize, maxWeight = 16 << 10, 250
 	// refusalDelay keeps a caller that ignores Retry-After from taking a core for its refusals.
 	refusalDelay = 500 * time.Millisecond
 )
@@ -64,13 +66,11 @@ func (p pacer) admit(ctx context.Context, who pass, answer http.Header) error {
 	if strings.HasPrefix(who.Name, "oidc:") { // a job can have as many tokens as it likes
 		holder = who.Name
 	}
-	perSecond := rate.Limit(perMinute) / 60
-	switch {
-	case !p.tokens.of(holder, perSecond, perMinute).Allow():
-	case who.caller.AgentID == "" || p.agents.of(holder, freeCallRate, freeCalls).Allow():
+	if p.tokens.of(holder, rate.Limit(perMinute)/60, perMinute).Allow() {
+		if lane := p.laneFor(who.caller); lane != nil {
+			return lane.Wait(ctx)
+		}
 		return nil
-	default:
-		return p.swarms.of(who.caller.SwarmID, perSecond, 1).Wait(ctx)
 	}
 	select {
 	case <-time.After(refusalDelay):
@@ -80,4 +80,21 @@ func (p pacer) admit(ctx context.Context, who pass, answer http.Header) error {
 	answer.Set(echo.HeaderRetryAfter, strconv.Itoa(seconds))
 	return swarm.Errorf(swarm.RateLimited, "%s is past its limit of %d requests a minute", who.caller.Name, perMinute).
 		WithHint("try again in %d s, and use ?wait= or a stream in the place of polling", seconds)
+}
+
+// laneFor counts a call against an agent's free share. Past that it returns where the call has to wait.
+func (p pacer) laneFor(c swarm.Caller) *rate.Limiter {
+	if c.AgentID == "" || p.agents.of(c.AgentID, freeCallRate, freeCalls).Allow() {
+		return nil
+	}
+	return p.swarms.of(c.SwarmID, rate.Limit(c.RequestsPerMinute)/60, 1)
+}
+
+// weigh has a long answer delay the calls that follow it.
+func (p pacer) weigh(c swarm.Caller, size int64) {
+	for range min(size/callSize, maxWeight) {
+		if lane := p.laneFor(c); lane != nil {
+			lane.Reserve()
+		}
+	}
 }

@@ -27,11 +27,15 @@ func TestOnlyAgentsThatCallInALoopWaitForEachOther(t *testing.T) {
 			go func() { took <- call("shop", id, freeCalls+500) }()
 		}
 		synctest.Wait()
-		if waited := call("shop", "quiet", freeCalls) + call("shop", "", 1000) + call("blog", "a", freeCalls+1); waited > 0 {
+		if waited := call("shop", "quiet", freeCalls) + call("shop", "", 1000) + call("blog", "c", freeCalls+1); waited > 0 {
 			t.Errorf("the others waited for %v", waited)
 		}
 		if both := max(<-took, <-took); both < 18*time.Second || both > 20*time.Second {
 			t.Errorf("1,000 calls at 50 a second took %v", both)
+		}
+		p.weigh(swarm.Caller{SwarmID: "shop", AgentID: "reader", Grant: swarm.Grant{RequestsPerMinute: 3000}}, (freeCalls+100)*callSize)
+		if waited := call("shop", "reader", 1); waited < 2*time.Second {
+			t.Errorf("after an answer as long as 100 calls, the next waited for %v", waited)
 		}
 	})
 }
