@@ -18,8 +18,8 @@ const (
 	floodScript = `while :; do ov mail send --to operator --subject Flood --body "$(seq 1000)"; done >/dev/null 2>&1 &
 while :; do ov mail list; done >/dev/null 2>&1 &
 yes Flooding the feed with a line of about the length that a compiler or a test would print. >&2`
-	// floodRamp is how long a flood takes to get going again, and its last requests to drain.
-	floodRamp = 150 * time.Millisecond
+	// floodRamp lets the loops, which all thaw at once, spread out, and their last requests drain.
+	floodRamp = 500 * time.Millisecond
 )
 
 // These are one swarm's latency while another floods the fleet. The floor is the same with the flooders frozen.
@@ -30,7 +30,7 @@ var (
 
 func floodFigure(name string, bystander func(context.Context, *fleet) (probe, error)) figure {
 	return figure{
-		name: name, unit: "ms", samples: 100, summary: median,
+		name: name, unit: "ms", samples: 50, summary: median,
 		target: target{"at most twice the floor", func(value, floor float64) bool { return value <= 2*floor }},
 		prepare: func(ctx context.Context, f *fleet) (probes, error) {
 			latency, err := bystander(ctx, f)

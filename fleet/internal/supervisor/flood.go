@@ -19,7 +19,6 @@ const (
 	// A sandbox may print freeBurst at once, and freeRate a second, without waiting.
 	freeBurst, freeRate = 8 << 20, 64 << 10
 	// laneRate is what a swarm's sandboxes that print more share, each second.
-	// The fleet stores it with about a tenth of a core.
 	laneRate = 1 << 20
 	// dropDiscount is how much faster output may come that is not stored.
 	dropDiscount = 4
@@ -35,6 +34,21 @@ type weir struct {
 	mail     *rate.Limiter
 	dropped  int  // the lines left out since the last that was kept
 	reported bool // whether the log has heard of that
+}
+
+// A lane lets laneRate through a second. It saves nothing up, so a flood comes evenly.
+type lane struct {
+	mu   sync.Mutex
+	free time.Time // when all that is booked has passed
+}
+
+// book returns how long that many bytes have to wait.
+func (l *lane) book(bytes int) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	wait := max(0, time.Until(l.free)) + time.Duration(bytes)*time.Second/laneRate
+	l.free = time.Now().Add(wait)
+	return wait
 }
 
 // hourly returns a limiter whose hour's worth may all come at once.
@@ -56,7 +70,8 @@ func (g Guest) stem(ctx context.Context, output []link.Output) ([]link.Output, e
 	if toll == 0 || g.box.halted() { // one that is to stop needs its time to save
 		return output, nil
 	}
-	return output, g.s.lane.WaitN(ctx, min(toll, laneRate))
+	pause(ctx, g.s.lane.book(toll))
+	return output, ctx.Err()
 }
 
 // sift marks the gaps that it makes. toll is what the output takes of the swarm's slow lane.

@@ -8,15 +8,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/overstory-swarm/overstory/fleet/internal/config"
 	"github.com/overstory-swarm/overstory/fleet/internal/link"
 )
 
 func TestAFloodOfOutputIsSlowedAndNoOtherIs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &Supervisor{lane: rate.NewLimiter(laneRate, laneRate), opts: Options{Floods: config.Floods{OutputPerHour: 1 << 30}, Log: slog.New(slog.DiscardHandler)}}
+		s := &Supervisor{opts: Options{Floods: config.Floods{OutputPerHour: 1 << 30}, Log: slog.New(slog.DiscardHandler)}}
 		batch := slices.Repeat([]link.Output{{Text: strings.Repeat("x", 1024-lineWeight)}}, link.MaxBatch)
 		write := func(bytes int) time.Duration {
 			g, began := Guest{s: s, box: &box{ctx: t.Context()}}, time.Now()
@@ -28,7 +26,7 @@ func TestAFloodOfOutputIsSlowedAndNoOtherIs(t *testing.T) {
 			return time.Since(began)
 		}
 		flood := make(chan time.Duration)
-		go func() { flood <- write(freeBurst + 11*laneRate) }()
+		go func() { flood <- write(freeBurst + 10*laneRate) }()
 		synctest.Wait()
 		if took := write(freeBurst); took > 0 {
 			t.Errorf("its neighbour waited for %v", took)

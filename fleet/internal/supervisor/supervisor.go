@@ -21,7 +21,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/budget"
 	"github.com/overstory-swarm/overstory/fleet/internal/cache"
@@ -76,7 +75,7 @@ type Supervisor struct {
 	opts     Options
 	activity *natsbus.Activity
 	slots    *slots.Queue
-	lane     *rate.Limiter // for floods of output
+	lane     lane // for floods of output
 	lander   *merge.Lander
 	secrets  masker
 	postbag  postbag
@@ -136,7 +135,6 @@ func Open(ctx context.Context, opts Options) (*Supervisor, error) {
 	s := &Supervisor{
 		opts:    opts,
 		postbag: newPostbag(),
-		lane:    rate.NewLimiter(laneRate, laneRate),
 		wake:    make(chan struct{}, 1),
 		changed: make(chan struct{}),
 		boxes:   map[string]*box{},
