@@ -20,6 +20,8 @@ while :; do ov mail list; done >/dev/null 2>&1 &
 yes Flooding the feed with a line of about the length that a compiler or a test would print. >&2`
 	// floodRamp lets the loops, which all thaw at once, spread out, and their last requests drain.
 	floodRamp = 500 * time.Millisecond
+	// freezeTries is for cgroup v1, whose freezer can give up on a busy container.
+	freezeTries = 20
 )
 
 // These are one swarm's latency while another floods the fleet. The floor is the same with the flooders frozen.
@@ -84,7 +86,11 @@ func startFlood(ctx context.Context, f *fleet) (_ *flood, err error) {
 	for _, c := range found {
 		fl.containers = append(fl.containers, c.ID)
 	}
-	f.atClose(func() { _ = fl.setFlowing(context.WithoutCancel(ctx), true) }) // some engines cannot remove a frozen container
+	f.atClose(func() { // some engines cannot remove a frozen container
+		for _, id := range fl.containers {
+			_ = f.engine.ContainerUnpause(context.WithoutCancel(ctx), id)
+		}
+	})
 	return fl, err
 }
 
@@ -106,7 +112,7 @@ func (fl *flood) during(flowing bool, take probe) probe {
 	}
 }
 
-func (fl *flood) setFlowing(ctx context.Context, flowing bool) (err error) {
+func (fl *flood) setFlowing(ctx context.Context, flowing bool) error {
 	if fl.frozen != flowing {
 		return nil
 	}
@@ -115,7 +121,13 @@ func (fl *flood) setFlowing(ctx context.Context, flowing bool) (err error) {
 		change = fl.engine.ContainerUnpause
 	}
 	for _, id := range fl.containers {
-		err = errors.Join(err, change(ctx, id))
+		for try := 1; ; try++ {
+			if err := change(ctx, id); err == nil {
+				break
+			} else if try == freezeTries {
+				return err
+			}
+		}
 	}
-	return err
+	return nil
 }
