@@ -129,8 +129,30 @@ func (s *Supervisor) tend(a agent, b *box, start func() error) {
 				end.exit = s.stopGently(b)
 			}
 		}
-		s.remove(b.ID)
-		s.record(func() error { return s.boxGone(b, end) })
+		s.seeOff(b, end)
+	})
+}
+
+// seeOff removes an agent's sandbox. What follows from work that is delivered and saved does
+// not wait for that, so only the workspace is held until it is done.
+func (s *Supervisor) seeOff(b *box, end demise) {
+	var folder string
+	s.record(func() error {
+		a := s.agents.rows[b.agentID]
+		if folder == "" && (a.Ending == nil || a.doomed() || a.Unsaved || a.Order != nil) {
+			return nil
+		}
+		folder = a.folder()
+		s.leaving[folder] = true
+		return s.boxGone(b, end)
+	})
+	s.remove(b.ID)
+	s.record(func() error {
+		if folder == "" {
+			return s.boxGone(b, end)
+		}
+		delete(s.leaving, folder)
+		return nil
 	})
 }
 

@@ -84,6 +84,7 @@ func (s *Supervisor) settleEnded(a agent) error {
 	case resumable && len(s.unread[a.ID]) > 0:
 		a.EndedAt = time.Time{}
 		return s.setStatus(a, swarm.AgentQueued)
+	case s.leaving[a.folder()]:
 	case s.inherited(a):
 		a.Workspace = false
 		return s.putAgent("", swarm.Fleet, a)

@@ -52,10 +52,15 @@ func (s *Supervisor) gateBox(ctx context.Context, view project.View, commit, run
 	return b, secret, err
 }
 
-// runGates runs a box's set-up and then its gates, up to the first that fails.
-// An error means that they could not be run. It leaves only the workspace.
+// runGates is awaitGates, and leaves only the workspace.
 func (s *Supervisor) runGates(b *box, secret string, view project.View) ([]swarm.GateResult, error) {
 	defer s.remove(b.ID)
+	return s.awaitGates(b, secret, view)
+}
+
+// awaitGates runs a box's set-up and then its gates, up to the first that fails.
+// An error means that they could not be run, and that the sandbox may be running.
+func (s *Supervisor) awaitGates(b *box, secret string, view project.View) ([]swarm.GateResult, error) {
 	run := b.gates
 	if err := s.start(b, secret, s.workspace(b.ID), view, run.from != fromNothing, source{runID: run.runID}); err != nil {
 		return nil, fmt.Errorf("the gates' sandbox did not start: %w", err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/merge"
 	"github.com/overstory-swarm/overstory/fleet/internal/project"
@@ -16,12 +17,15 @@ type landing struct {
 	ctx      context.Context // the batch's
 	ids      []string
 	outgrown bool // its gates had to fetch or build much that the cache lacks
+
+	clearing sync.WaitGroup // of the gates' sandbox, which goes on beside the push
 }
 
 var _ merge.Queue = (*landing)(nil)
 
 // Decided implements merge.Queue. Once a batch is interrupted only a landing is sure to be true.
 func (l *landing) Decided(o merge.Outcome) {
+	l.clearing.Wait()
 	l.record(func() error {
 		m := l.merges.rows[o.ID]
 		if m.Status != swarm.MergeMerging || !m.inQueue() || (l.ctx.Err() != nil && o.Status != swarm.MergeMerged) {
@@ -87,14 +91,18 @@ func (l *landing) Gate(ctx context.Context, view project.View, commit string, me
 }
 
 func (l *landing) tryGates(ctx context.Context, view project.View, commit, runID string) ([]swarm.GateResult, error) {
+	l.clearing.Wait()
 	b, secret, err := l.gateBox(ctx, view, commit, runID, fromSpare)
 	if err != nil {
 		return nil, err
 	}
-	defer l.clearAway(b)
-	results, err := l.runGates(b, secret, view)
-	// That the cache falls short is all that the fleet takes from a branch's workspace.
-	l.outgrown = l.outgrown || (err == nil && l.opts.Cache.Outgrown(cacheTerms(view), l.workspace(b.ID)))
+	results, err := l.awaitGates(b, secret, view)
+	l.clearing.Go(func() {
+		defer l.clearAway(b)
+		l.remove(b.ID)
+		// That the cache falls short is all that the fleet takes from a branch's workspace.
+		l.outgrown = l.outgrown || (err == nil && l.opts.Cache.Outgrown(cacheTerms(view), l.workspace(b.ID)))
+	})
 	return results, err
 }
 

@@ -59,6 +59,7 @@ func (s *Supervisor) settleQueue() error {
 		s.spawn(queueTask, func(ctx context.Context) func() error {
 			queue := &landing{Supervisor: s, ctx: ctx, ids: ids}
 			s.lander.Land(ctx, queue, batch)
+			queue.clearing.Wait()
 			return func() error {
 				if queue.outgrown {
 					s.refillCache()

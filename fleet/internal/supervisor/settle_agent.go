@@ -107,6 +107,8 @@ func (s *Supervisor) advance(a agent, w waits) error {
 		return s.rest(a, swarm.AgentQueued)
 	case !s.mayWork(a):
 		return s.rest(a, swarm.AgentQueued)
+	case s.leaving[a.folder()]:
+		return nil
 	case a.Sandbox == nil:
 		a.Status = swarm.AgentBooting
 		return s.boot("agent.booting", a)

@@ -36,7 +36,7 @@ func (s *Supervisor) settleRun(r run, c crew) error {
 			return err
 		}
 	}
-	if len(c.merges) > 0 {
+	if len(c.merges) > 0 || s.leaving[root.folder()] {
 		return nil
 	}
 	if s.toPropose(r) {

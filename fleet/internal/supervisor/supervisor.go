@@ -99,6 +99,7 @@ type Supervisor struct {
 	changed    chan struct{}        // closed and replaced after each change
 	boxes      map[string]*box      // by sandbox id
 	byHash     map[string]*box      // by the hash of its secret, and of its token
+	leaving    map[string]bool      // the workspaces of sandboxes that have lost their box, and are being removed
 	busy       map[string]func()    // the records that a task is at work on, and how to interrupt it
 	claims     map[string]time.Time // until when a mail is held for the reader who claimed it
 	due        time.Time            // the earliest deadline that this settle has met
@@ -139,6 +140,7 @@ func Open(ctx context.Context, opts Options) (*Supervisor, error) {
 		changed: make(chan struct{}),
 		boxes:   map[string]*box{},
 		byHash:  map[string]*box{},
+		leaving: map[string]bool{},
 		busy:    map[string]func(){},
 		claims:  map[string]time.Time{},
 
