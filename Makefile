@@ -3,6 +3,8 @@
 VERSION   ?= $(shell git --git-dir=.git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST      ?= dist
+FUZZ      ?= .
+FUZZTIME  ?= 15s
 
 # How image builds get out, behind a company proxy.
 export PROXY    ?= $(or $(HTTPS_PROXY),$(https_proxy))
@@ -19,7 +21,7 @@ DOCKER_BUILD = docker build --force-rm --network host $(if $(PROXY),$(PROXY_ARGS
 PROXY_ARGS = $(foreach name,http_proxy https_proxy HTTP_PROXY HTTPS_PROXY,--build-arg "$(name)=$$PROXY") \
 	$(foreach name,no_proxy NO_PROXY,--build-arg "$(name)=$$NO_PROXY")
 
-.PHONY: build demo install test lint bench images agent-image-tag dist clean
+.PHONY: build demo install test lint fuzz bench images agent-image-tag dist clean
 
 build:
 	CGO_ENABLED=0 go build $(GO_BUILD_FLAGS) -o bin/ov ./cmd/ov
@@ -39,6 +41,13 @@ test:
 # A cache that checkouts share would report one's findings in another.
 lint:
 	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" golangci-lint run ./...
+
+# go test fuzzes one target at a time. FUZZ chooses some, by their folder or name.
+fuzz:
+	@grep -rEo --include '*_test.go' '^func Fuzz[A-Za-z]*' api cmd fleet | sed 's|/[^/]*:func | |' | grep -E '$(FUZZ)' | sort | { \
+	status=0; while read -r folder target; do echo "$$folder $$target"; \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s $(FUZZFLAGS) "./$$folder" || status=1; \
+	done; exit $$status; }
 
 # OVERSTORY names the program of an installed Overstory, to measure beside the fleet.
 bench:

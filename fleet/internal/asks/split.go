@@ -6,6 +6,7 @@ package asks
 import (
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 )
@@ -119,8 +120,8 @@ func request(sentence string) (_ string, ok bool) {
 	if sentence = closing().ReplaceAllString(sentence, ""); sentence == "" {
 		return "", false
 	}
-	if imperatives[first] {
-		sentence = strings.ToUpper(sentence[:1]) + sentence[1:]
+	if initial, size := utf8.DecodeRuneInString(sentence); imperatives[first] {
+		sentence = string(unicode.ToUpper(initial)) + sentence[size:]
 	}
 	return sentence + ".", ok
 }

@@ -2,13 +2,16 @@ package config
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf16"
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/lazyre"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -20,7 +23,32 @@ const (
 	nodeCost = 16
 )
 
+// loneBang is a '!' that stands alone. At the start of a value the library drops it
+// without a trace, which would turn the gate "! grep -r TODO ." into its opposite.
+var loneBang = lazyre.New(`!([\s\x{85}\x{2028}\x{2029}]|$)`)
+
 func parseYAML(source string, data []byte, limit int64) (*node, error) {
+	root, err := parseDocument(source, data, limit)
+	if text := asUTF8(data); err == nil && loneBang().Match(text) {
+		// With a name, each one that the library took for a tag is refused as one.
+		_, err = parseDocument(source, loneBang().ReplaceAll(text, []byte("!tag$1")), limit)
+	}
+	return root, err
+}
+
+// asUTF8 undoes UTF-16, which the library takes too, and PowerShell writes.
+func asUTF8(data []byte) []byte {
+	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
+		if len(data) >= 2 && order.Uint16(data) == '\ufeff' {
+			units := make([]uint16, len(data)/2)
+			_, _ = binary.Decode(data, order, units) // there are enough bytes
+			return []byte(string(utf16.Decode(units)))
+		}
+	}
+	return data
+}
+
+func parseDocument(source string, data []byte, limit int64) (*node, error) {
 	var root *node
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	for {
@@ -39,7 +67,7 @@ func parseYAML(source string, data []byte, limit int64) (*node, error) {
 			return nil, n.wrong(invalid("a second document starts here", "remove the '---' and join the two"))
 		}
 		root = n
-		e := expander{budget: aliasGrowth * limit, bangs: findBangs(data)}
+		e := expander{budget: aliasGrowth * limit}
 		if err := e.fill(root, doc.Content[0], false); err != nil {
 			return nil, err
 		}
@@ -50,7 +78,6 @@ func parseYAML(source string, data []byte, limit int64) (*node, error) {
 // it decodes into Go values, which loses the lines.
 type expander struct {
 	budget int64 // what aliases may still add
-	bangs  map[position]bool
 }
 
 // fill gives n, which has its place in the tree, the value of from.
@@ -66,7 +93,7 @@ func (e *expander) fill(n *node, from *yaml.Node, aliased bool) error {
 		return n.wrong(swarm.Errorf(swarm.TooLarge, "the file's aliases expand too far").WithHint("use fewer"))
 	case n.depth() > maxDepth:
 		return n.wrong(errTooDeep)
-	case !strings.HasPrefix(tag, "!!") || tag == "!!binary" || e.bangs[position{from.Line, from.Column}]:
+	case !strings.HasPrefix(tag, "!!") || tag == "!!binary":
 		return n.wrong(invalid("YAML reads a leading '!' as a tag, and tags are not supported", "put the value in quotes"))
 	case from.Kind == yaml.MappingNode:
 		return e.fillMap(n, from, aliased)
@@ -130,22 +157,4 @@ func (e *expander) fillMap(n *node, from *yaml.Node, aliased bool) error {
 		}
 	}
 	return nil
-}
-
-type position struct{ line, column int }
-
-// findBangs returns where data has a '!' that stands alone. At the start of a
-// value the library drops it without a trace, which would turn the gate
-// "! grep -r TODO ." into its opposite.
-func findBangs(data []byte) map[position]bool {
-	bangs := map[position]bool{}
-	for i, line := range strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n") {
-		runes := []rune(line)
-		for j := 1; j < len(runes); j++ {
-			if runes[j-1] == '!' && runes[j] == ' ' {
-				bangs[position{i + 1, j}] = true
-			}
-		}
-	}
-	return bangs
 }

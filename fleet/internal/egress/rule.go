@@ -64,7 +64,7 @@ func (t target) onWebPort() bool { return t.port == 80 || t.port == 443 }
 
 // String returns the entry of egress.allow that lets t through.
 func (t target) String() string {
-	if t.onWebPort() {
+	if t.onWebPort() && presets[t.host] == nil {
 		return t.host
 	}
 	return t.address()

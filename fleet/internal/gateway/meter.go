@@ -9,6 +9,9 @@ import (
 // maxTokens keeps a faulty provider's counts clear of overflow.
 const maxTokens = 1 << 40
 
+// maxTextDepth is past where any provider puts text in an event. Each level is another pass over it.
+const maxTextDepth = 16
+
 // A meter reads a reply as it passes. It keeps counts, and none of the text.
 type meter struct {
 	usage
@@ -36,16 +39,21 @@ func (m *meter) readLine(p *protocol, line []byte) {
 }
 
 // saw counts the text in a part of an event.
-func (m *meter) saw(part gjson.Result) {
-	if part.Type != gjson.JSON {
-		m.shown += int64(len(part.Str))
-		return
+func (m *meter) saw(part gjson.Result) { m.shown += textIn(part, maxTextDepth) }
+
+func textIn(part gjson.Result, levels int) (size int64) {
+	switch {
+	case part.Type != gjson.JSON:
+		return int64(len(part.Str))
+	case levels == 0:
+		return int64(len(part.Raw))
 	}
 	for key, value := range part.All() {
 		if key.Str != "type" && key.Str != "role" {
-			m.saw(value)
+			size += textIn(value, levels-1)
 		}
 	}
+	return size
 }
 
 func (m *meter) fail(event gjson.Result) { m.ended, m.failure = true, event.Raw }

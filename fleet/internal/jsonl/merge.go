@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // A Format is how the records in some files are told apart.
@@ -64,7 +65,7 @@ func parse(text string) file {
 		l := line{text, text, text}
 		var object map[string]any
 		decoder := json.NewDecoder(strings.NewReader(text))
-		if decoder.UseNumber(); decoder.Decode(&object) == nil && !decoder.More() {
+		if decoder.UseNumber(); utf8.ValidString(text) && decoder.Decode(&object) == nil && decoder.InputOffset() == int64(len(text)) {
 			value, _ := json.Marshal(object) // it came from JSON
 			id, _ := json.Marshal(object["id"])
 			if l.key, l.value = string(id), string(value); object["id"] == nil {

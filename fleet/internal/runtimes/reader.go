@@ -19,6 +19,11 @@ const (
 	maxSession = 128
 )
 
+// usableSession reports whether an id can come back as an argument, and not pass for a flag.
+func usableSession(id string) bool {
+	return len(id) <= maxSession && !strings.HasPrefix(id, "-") && !strings.ContainsRune(id, 0)
+}
+
 // A reader makes sense of one turn's standard output.
 type reader interface {
 	// maxLine is the longest line that it needs whole.

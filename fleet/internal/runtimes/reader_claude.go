@@ -88,7 +88,7 @@ func (r *claudeReader) read(raw []byte, cut bool) {
 		return
 	}
 	switch {
-	case line.Subtype == "init" && len(line.Session) <= maxSession:
+	case line.Subtype == "init" && usableSession(line.Session):
 		r.session = line.Session
 	case line.Subtype == "api_retry":
 		r.emit(swarm.ActivityError, fmt.Sprintf("the model call failed (%s); retry %d of %d", line.Error, line.Attempt, line.MaxRetries))

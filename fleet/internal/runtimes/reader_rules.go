@@ -2,6 +2,7 @@ package runtimes
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -113,7 +114,7 @@ func (r *ruleReader) maxLine() int64 { return max(maxEvent, r.maxAnswer) }
 func (r *ruleReader) read(raw []byte, _ bool) {
 	line := strings.TrimSuffix(string(raw), "\r")
 	var event gjson.Result
-	if strings.HasPrefix(line, "{") && gjson.Valid(line) {
+	if strings.HasPrefix(line, "{") && json.Valid(raw) { // gjson's check has no limit on depth
 		event = gjson.Parse(line)
 	}
 	for _, rule := range r.rules {
@@ -143,7 +144,7 @@ func (r *ruleReader) apply(rule Rule, fields gjson.Result) {
 		return strings.Join(parts, separator)
 	}
 
-	if id := text(rule.Session, ""); id != "" && len(id) <= maxSession {
+	if id := text(rule.Session, ""); id != "" && usableSession(id) {
 		r.session = id
 	}
 	switch piece := text(rule.Saying, ""); {

@@ -1,6 +1,8 @@
 package schedule
 
 import (
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // a slim image may have no zones of its own
@@ -50,16 +52,26 @@ func ParseLine(text string) (Line, error) {
 	return Line{text, spec}, nil
 }
 
+var weekdays = []string{"sun", "mon", "tue", "wed", "thu", "fri", "sat"}
+
 // sundayFirst rewrites the weekdays that end on Sunday, which crontab takes and the library does not.
 func sundayFirst(line string) string {
 	start := strings.LastIndex(line, " ") + 1
 	days := strings.Split(line[start:], ",")
 	for i, day := range days {
-		switch from, to, _ := strings.Cut(strings.ToLower(day), "-"); {
-		case day == "7":
+		span, step, stepped := strings.Cut(strings.ToLower(day), "/")
+		switch from, to, _ := strings.Cut(span, "-"); {
+		case span == "7", span == "7-7":
 			days[i] = "0"
 		case to == "7", to == "sun" && from != "sun" && from != "0":
-			days[i] = from + "-6,0"
+			if days[i] = from + "-6"; stepped {
+				days[i] += "/" + step
+			}
+			first, _ := strconv.Atoi(from) // the library refuses what is neither a number nor a name
+			first = max(first, slices.Index(weekdays, from))
+			if every, _ := strconv.Atoi(step); !stepped || every > 0 && (7-first)%every == 0 {
+				days[i] += ",0"
+			}
 		}
 	}
 	return line[:start] + strings.Join(days, ",")

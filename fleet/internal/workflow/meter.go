@@ -2,7 +2,9 @@ package workflow
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,10 +23,14 @@ const (
 	maxSeparator = 100
 )
 
-const builtIn = "all any none count filter map find findIndex len first take reverse flatten concat sum min max int float keys values split trim lower upper"
+const builtIn = "all any none count filter map find findIndex len first take reverse flatten concat sum min max int float split trim lower upper"
 
 func options(patch expr.Option) []expr.Option {
-	all := []expr.Option{expr.Env(Scope{}), expr.DisableAllBuiltins(), expr.Optimize(false), patch, expr.Function("join", join, new(func(any, string) string))}
+	all := []expr.Option{
+		expr.Env(Scope{}), expr.DisableAllBuiltins(), expr.Optimize(false), patch,
+		expr.Function("join", join, new(func(any, string) string)),
+		inOrder("keys", func(_, key reflect.Value) reflect.Value { return key }), inOrder("values", reflect.Value.MapIndex),
+	}
 	for name := range strings.FieldsSeq(builtIn) {
 		all = append(all, expr.EnableBuiltin(name))
 	}
@@ -43,6 +49,22 @@ func join(args ...any) (any, error) {
 		texts = append(texts, show(item.Interface()))
 	}
 	return strings.Join(texts, separator), nil
+}
+
+// inOrder takes the place of the library's keys or values, whose order differs from one plan to the next.
+func inOrder(name string, pick func(of, key reflect.Value) reflect.Value) expr.Option {
+	return expr.Function(name, func(args ...any) (any, error) {
+		of := reflect.ValueOf(args[0])
+		if of.Kind() != reflect.Map {
+			return nil, fmt.Errorf("%s takes a map", name)
+		}
+		keys, list := of.MapKeys(), []any{}
+		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+		for _, key := range keys {
+			list = append(list, pick(of, key).Interface())
+		}
+		return list, nil
+	}, new(func(any) []any))
 }
 
 // A meterer passes each value that an expression builds through the scope's meter.
