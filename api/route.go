@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -92,7 +91,7 @@ func humaConfig(version string) huma.Config {
 			encoder.SetEscapeHTML(false) // hints are read with curl; nosniff keeps browsers off
 			return encoder.Encode(v)
 		},
-		Unmarshal: func(data []byte, v any) error { return json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), v) },
+		Unmarshal: decodeBody,
 	}
 	return huma.Config{
 		OpenAPI: &huma.OpenAPI{
