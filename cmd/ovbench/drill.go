@@ -37,6 +37,9 @@ type drillOptions struct {
 	pause         time.Duration
 	only          []string
 	runtime       string
+
+	soak  *soak // if set, it says when the drill ends, and faults does not
+	solos uint  // more runs to keep under way
 }
 
 func faultsCommand(flags *pflag.FlagSet) func(context.Context) error {
@@ -190,8 +193,19 @@ func (d *drill) work(ctx context.Context, deck []fault, progress io.Writer) erro
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	chores := append(slices.Repeat([]chore{d.handOut}, int(d.opts.teams)), d.sendNotes, d.postRuns(spoiledJob, soloJob, soloJob, teamJob))
+	for range d.opts.solos {
+		chores = append(chores, d.postRuns(soloJob))
+	}
 	var operator sync.WaitGroup
 	harmed, done := context.WithCancel(ctx)
+	if s := d.opts.soak; s != nil {
+		s.began = time.Now()
+		operator.Go(func() {
+			if err := s.watch(harmed, d, progress); err != nil {
+				giveUp(err)
+			}
+		})
+	}
 	for i, do := range chores {
 		operator.Go(func() {
 			for dice := rand.New(rand.NewPCG(d.opts.seed, uint64(i+1))); harmed.Err() == nil; {
@@ -213,9 +227,9 @@ func (d *drill) harm(ctx context.Context, deck []fault, progress io.Writer) erro
 	dice := rand.New(rand.NewPCG(d.opts.seed, 0))
 	strikes, ctx := errgroup.WithContext(ctx)
 	strikes.SetLimit(faultsAtOnce)
-	for n := range int(d.opts.faults) {
+	for n := 0; !d.enough(n); n++ {
 		if n%len(deck) == 0 {
-			fmt.Fprintf(progress, "%s fault %d of %d\n", time.Now().Format(time.TimeOnly), n+1, d.opts.faults)
+			fmt.Fprintf(progress, "%s fault %d\n", time.Now().Format(time.TimeOnly), n+1)
 			dice.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 		}
 		if err := d.rest(ctx, upTo(dice, d.opts.pause)); err != nil {
@@ -225,6 +239,13 @@ func (d *drill) harm(ctx context.Context, deck []fault, progress io.Writer) erro
 		strikes.Go(func() error { return d.inflict(ctx, f, own) })
 	}
 	return strikes.Wait()
+}
+
+func (d *drill) enough(faults int) bool {
+	if s := d.opts.soak; s != nil {
+		return s.over(d)
+	}
+	return faults == int(d.opts.faults)
 }
 
 // rest lasts until the agents have got somewhere too. Else on a slow machine the

@@ -3,6 +3,7 @@
 // the same run. A missed target is shown, and is no error.
 //
 // ovbench faults is a drill: it hurts a fleet at work, and checks its guarantees.
+// ovbench soak is a long drill, which also checks that the fleet leaks nothing.
 // ovbench scale times the pages and lists of a fleet with a long past.
 package main
 
@@ -19,17 +20,17 @@ import (
 	"github.com/spf13/pflag"
 )
 
-var commands = map[string]func(*pflag.FlagSet) func(context.Context) error{"faults": faultsCommand, "scale": scaleCommand}
+var commands = map[string]func(*pflag.FlagSet) func(context.Context) error{"faults": faultsCommand, "scale": scaleCommand, "soak": soakCommand}
 
 func main() {
 	command, args := figuresCommand, os.Args[1:]
 	if len(args) > 0 && commands[args[0]] != nil {
 		command, args = commands[args[0]], args[1:]
 	}
-	flags := pflag.NewFlagSet("ovbench [faults|scale]", pflag.ExitOnError)
+	flags := pflag.NewFlagSet("ovbench [faults|scale|soak]", pflag.ExitOnError)
 	do := command(flags)
 	if _ = flags.Parse(args); flags.NArg() > 0 { // it exits on an error
-		fmt.Fprintf(os.Stderr, "ovbench: unexpected argument %q; the commands are faults and scale, and --only chooses figures or faults\n", flags.Arg(0))
+		fmt.Fprintf(os.Stderr, "ovbench: unexpected argument %q; the commands are faults, scale and soak, and --only chooses figures or faults\n", flags.Arg(0))
 		os.Exit(2)
 	}
 
