@@ -60,6 +60,8 @@ func (l loopback) rewrite(r *httputil.ProxyRequest) {
 		r.Out.Header["Proxy-Authorization"] = r.In.Header["Proxy-Authorization"]
 	}
 	r.Out.URL.Scheme, r.Out.URL.Host = "http", "fleet"
+	// It is answered here. With it the fleet would hang up on a body that it refuses, at times before its reason is read.
+	r.Out.Header.Del("Expect")
 }
 
 // keepChallenge puts back the header that a proxy drops, as being for one hop.
