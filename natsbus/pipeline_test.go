@@ -1,6 +1,8 @@
 package natsbus
 
 import (
+	"bytes"
+	"cmp"
 	"slices"
 	"testing"
 )
@@ -24,5 +26,22 @@ func TestAppendAllKeepsOrderAndShutsOutASecondWriter(t *testing.T) {
 	}
 	if want := []string{"a1", "b2", "c3", "d4"}; !slices.Equal(got, want) {
 		t.Errorf("the journal has %v, want %v", got, want)
+	}
+}
+
+func TestAnEntryIsRestoredWithoutTheOneThatItNames(t *testing.T) {
+	from, to := open(t, t.TempDir()), open(t, t.TempDir())
+	j := must(from.Journal(t.Context(), "shop"))
+	var snapshot bytes.Buffer
+	if err := cmp.Or(
+		j.AppendAll(0, []Entry{{Subject: "a", Data: []byte("1")}, {Subject: "b", Data: []byte("2")}}),
+		j.Remove(t.Context(), 1),
+		from.Snapshot(t.Context(), j.name, &snapshot),
+		to.Restore(&snapshot),
+	); err != nil {
+		t.Fatal(err)
+	}
+	if entry, err := must(to.Journal(t.Context(), "shop")).Get(t.Context(), 2); err != nil || string(entry.Data) != "2" {
+		t.Errorf("got %q, %v; want the second entry", entry.Data, err)
 	}
 }

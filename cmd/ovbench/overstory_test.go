@@ -50,8 +50,8 @@ func TestOverstoryGetsOnlyTheStandIn(t *testing.T) {
 func TestOverstorysSamplesAreSpreadOverTheRounds(t *testing.T) {
 	for most, want := range map[uint][]float64{2: {2, 4}, 9: {1, 2, 3, 4}} {
 		round := -1.0
-		count := func(context.Context) (float64, error) { round++; return round, nil }
-		tell := func(context.Context) (float64, error) { return round, nil }
+		count := func(ctx context.Context) (float64, error) { round++; return round, ctx.Err() }
+		tell := func(ctx context.Context) (float64, error) { return round, ctx.Err() }
 		synctest.Test(t, func(t *testing.T) {
 			res, err := figure{samples: 4, overstory: comparison{samples: most}}.sample(t.Context(), probes{count, tell}, tell, func() {})
 			if err != nil || !slices.Equal(res.overstorys, want) {
