@@ -26,6 +26,7 @@ func main() {
 	context.AfterFunc(ctx, func() { time.AfterFunc(signalEcho, stop) }) // so that a second signal ends it at once
 
 	if len(os.Args) > 1 && os.Args[1] == "runner" {
+		stopSampler()
 		if err := runner.Main(ctx, os.Args[2:]); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(runner.ExitStatus(err))
