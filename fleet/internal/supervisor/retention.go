@@ -16,6 +16,8 @@ const (
 	// maxReviewGap is how late a record may go. A review reads all the records,
 	// so those that are due at about the same time share one.
 	maxReviewGap = time.Hour
+	// firstReview keeps that reading out of the way of a start.
+	firstReview = 5 * time.Second
 	// writeLag is the time that a record's last event has to reach the journal,
 	// and so to be behind the horizon when the record goes.
 	writeLag = time.Second
@@ -40,6 +42,7 @@ func (s *Supervisor) settleRetention() {
 	case s.busy[retentionTask] != nil, s.backups > 0:
 	case s.purge.pending():
 		s.finishPurge()
+	case last.at.IsZero() && !s.passed(s.opened.Add(min(time.Duration(keep)/10, firstReview))):
 	case keep != last.keep, last.more,
 		s.seq != last.seq && s.passed(gap),
 		!last.next.IsZero() && s.passed(last.next) && s.passed(gap):

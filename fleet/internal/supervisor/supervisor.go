@@ -73,6 +73,7 @@ type Options struct {
 // A Supervisor runs one swarm. Its methods may be called at once.
 type Supervisor struct {
 	opts     Options
+	opened   time.Time
 	activity *natsbus.Activity
 	slots    *slots.Queue
 	lane     lane // for floods of output
@@ -175,7 +176,7 @@ func Open(ctx context.Context, opts Options) (*Supervisor, error) {
 	today := budget.Day(time.Now())
 	opts.Bank.Restore(today, s.spentBy(today))
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	s.alarm = time.AfterFunc(time.Hour, s.Wake)
+	s.opened, s.alarm = time.Now(), time.AfterFunc(time.Hour, s.Wake)
 	s.slots = opts.Slots.Queue(s.Wake)
 	for _, a := range s.agents.liveRows() {
 		if a.Status == swarm.AgentBooting || a.Status == swarm.AgentWorking || a.Status == swarm.AgentStalled {
