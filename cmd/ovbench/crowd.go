@@ -47,17 +47,19 @@ func (r *rig) measureCrowd(
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	c := &crowd{crowdSize: s, shares: s.shares("ovbench-" + strings.ToLower(rand.Text()[:8]))}
-	for _, f := range []**fleet{&c.fleet, &c.empty} {
-		if *f, err = startFleet(ctx, r, "docker", abort); err != nil {
-			return nil, err
-		}
-		defer func() {
-			if err != nil {
-				err = cmp.Or(context.Cause(ctx), err)
-			}
-			err = errors.Join(err, (*f).close())
-		}()
+	if c.fleet, err = startFleet(ctx, r, "docker", abort); err != nil {
+		return nil, err
 	}
+	defer func() {
+		if err != nil {
+			err = cmp.Or(context.Cause(ctx), err)
+		}
+		err = errors.Join(err, c.close())
+	}()
+	if c.empty, err = startFleet(ctx, r, "docker", abort); err != nil {
+		return nil, err
+	}
+	c.atClose(func() { _ = c.empty.close() }) // it has no container to fail on
 	if err := c.gather(ctx, progress); err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ const (
 	digestTask = "digest"
 	// digestLag is how many entries the file may be behind. A start reads that many in about 10 ms.
 	digestLag = 500
-	// digestGap spaces the saves of a busy swarm, since each writes the whole file.
+	// digestGap spaces the saves of a busy swarm, since each writes the whole file. A very short retention shortens it.
 	digestGap = time.Minute
 	// digestRules is to be changed whenever a digest would get other contents from the same entries.
 	digestRules = "1"
@@ -105,8 +105,9 @@ func (s *Supervisor) refreshDigest(ctx context.Context, journal *natsbus.Journal
 // settleDigest keeps the file close to the journal's end, and rids it of what has been purged.
 func (s *Supervisor) settleDigest() {
 	last, journal := s.digested, s.journal
+	gap := min(digestGap, time.Duration(s.config().Retention.Records)/10)
 	if behind := s.seq >= last.seq+digestLag || journal.Removals() != last.removals; !behind ||
-		s.busy[digestTask] != nil || s.purge.pending() || !s.passed(last.at.Add(digestGap)) {
+		s.busy[digestTask] != nil || s.purge.pending() || !s.passed(last.at.Add(gap)) {
 		return
 	}
 	s.spawn(digestTask, func(ctx context.Context) func() error {
