@@ -42,9 +42,9 @@ func TestTwentyTriesAtOnceMakeOneRun(t *testing.T) {
 }
 
 func TestEveryCreateIsSafeToRepeatAcrossARestart(t *testing.T) {
-	p, tasks := newFleet(t, parrots).seeded(gate("test ! -e bad"), "task old true")
+	p, tasks := newFleet(t, parrots).seeded(gate("test ! -e bad"), "task old true; echo Be brief. >NOTES.md")
 	p.startChat()
-	landed := p.ended(p.startRun("echo Be brief. >NOTES.md"), swarm.RunSucceeded)
+	landed := p.ended(p.startRun("touch landed"), swarm.RunSucceeded)
 	failed := p.merged(p.queue(p.branch("bad", "touch bad")), swarm.MergeFailed)
 	p.branch("good", "touch good")
 	for _, name := range []string{"ann", "bob"} {
