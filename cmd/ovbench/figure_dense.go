@@ -15,6 +15,9 @@ import (
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
+// initWindow is long enough for each container's init process to wake, which it does every second.
+const initWindow = 2 * time.Second
+
 // denseReads are asked for in turn, each time of another swarm, which … stands for.
 var denseReads = []string{"/…/agents?live=true", "/…/runs?newest=true", "/…/mail?to=operator", "/…/events?last=20", "/…", "/swarms"}
 
@@ -57,7 +60,7 @@ func idleFigures(ctx context.Context, c *crowd) ([]scaleFigure, error) {
 	}
 	return []scaleFigure{
 		row("dense-idle-cpu", "%", 10, mean, 1, shareOfCore(ours), shareOfCore(empty)),
-		row("dense-containers-cpu", "%", 5, mean, 1, shareOfCore(inContainers...), shareOfCore(inits...)),
+		row("dense-containers-cpu", "%", 3, mean, 1, shareOfCoreOver(initWindow, inContainers), shareOfCoreOver(initWindow, inits)),
 		row("dense-runner", "MB", 1, median, 10, memoryOf(privateSize, runners...), memoryOf(privateSize, sleeper.Process.Pid)),
 		row("dense-reads", "ms", 1200, statistic{"p99", p99}, 20, c.timeReads("/api/v1", denseReads...), c.timeReads("", "/healthz")),
 		row("dense-memory", "MB", 1, median, 500, memoryOf(residentSize, ours), memoryOf(residentSize, empty)),

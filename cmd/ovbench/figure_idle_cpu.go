@@ -78,14 +78,16 @@ func (f *fleet) containerProcesses(ctx context.Context) (pids []int, _ error) {
 }
 
 // shareOfCore returns a probe of the CPU that those processes use, in percent of a core.
-func shareOfCore(pids ...int) probe {
+func shareOfCore(pids ...int) probe { return shareOfCoreOver(idleWindow, pids) }
+
+func shareOfCoreOver(window time.Duration, pids []int) probe {
 	return func(ctx context.Context) (float64, error) {
 		start := time.Now()
 		before, err := cpuTime(pids)
 		if err != nil {
 			return 0, err
 		}
-		if err := sleep(ctx, idleWindow); err != nil {
+		if err := sleep(ctx, window); err != nil {
 			return 0, err
 		}
 		after, err := cpuTime(pids)
