@@ -80,7 +80,7 @@ func (r *rig) measureCrowd(
 
 func (c *crowd) gather(ctx context.Context, progress io.Writer) error {
 	for _, share := range c.shares {
-		c.fleet.swarms = append(c.fleet.swarms, share.ID)
+		c.swarms = append(c.swarms, share.ID)
 	}
 	if err := c.seed(ctx, c.shares, progress); err != nil {
 		return err
