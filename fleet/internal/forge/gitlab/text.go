@@ -28,7 +28,7 @@ func inert(description string) string {
 
 // plain returns a log as text alone.
 func plain(log string) string {
-	log = strings.ToValidUTF8(log, "\uFFFD") // or the bytes around what is taken out could join into a control character
+	log = strings.ToValidUTF8(log, "") // or the bytes around what is taken out could join into a control character
 	return strings.TrimSpace(lineEnd().ReplaceAllString(markup().ReplaceAllString(log, ""), "\n"))
 }
 
