@@ -37,7 +37,9 @@ func TestAStartFromTheDigestShowsWhatTheJournalHas(t *testing.T) {
 	equal(t, "what is shown after a start from the digest", shown(), before)
 
 	p.configure(shortRetention)
-	p.until(func() bool { return p.records() == "" && !strings.Contains(string(must(os.ReadFile(file))), "an old title") })
+	p.until(func() bool {
+		return p.records() == "" && !strings.Contains(string(must(os.ReadFile(file))), "an old title")
+	})
 	f.restart(func() {})
 	equal(t, "records after their purge and a start", p.records(), "")
 }
