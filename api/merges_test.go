@@ -33,7 +33,7 @@ func (p *project) branch(name, script string) string {
 }
 
 func TestBranchesThatPassAloneAndFailTogether(t *testing.T) {
-	p := newFleet(t, "").newProject("shop", gate(`seq 1000; ! { test -f a && test -f b && echo "a and b clash"; }`))
+	p := newFleet(t, "").newProject("shop", gate(`seq 1000; ! { test -f a && test -f b && echo "a and b clash"; }`)+"sandbox: {spares: 0}")
 	first, second, third := p.queue(p.branch("a", "touch a")), p.queue(p.branch("b", "touch b")), p.queue(p.branch("c", "touch c"))
 
 	refused := p.merged(second, swarm.MergeFailed)

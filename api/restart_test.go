@@ -13,7 +13,7 @@ import (
 )
 
 func TestARestartKeepsEveryRecordAndRepeatsNoTurn(t *testing.T) {
-	p := newFleet(t, "").newProject("shop", "agents: {maxConcurrent: 1}")
+	p := newFleet(t, "").newProject("shop", "agents: {maxConcurrent: 1}\nsandbox: {spares: 0}") // which would add to the activity at any time
 	p.ended(p.startRun("touch done; echo the answer"), swarm.RunSucceeded)
 	asking := p.startRun(asks("operator") + "touch answered")
 	question := p.question(asking.Agent)

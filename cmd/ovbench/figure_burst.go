@@ -47,7 +47,7 @@ func (f *fleet) postMany(ctx context.Context) (last float64, err error) {
 	}
 	var times []float64
 	for line, err := range s.FollowActivity(ctx, swarm.FeedQuery{}) {
-		if err == nil && line.Kind == swarm.ActivityOutput {
+		if err == nil && line.Kind == swarm.ActivitySaid {
 			last, err = untilPrinted(start, line.Text)
 			times = append(times, last)
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -136,7 +137,8 @@ func (p *project) await(name, eventType string) {
 // A heldAgent is in the middle of a turn, at hold.
 type heldAgent struct {
 	swarm.Agent
-	p *project
+	p         *project
+	workspace string
 }
 
 // held waits until an agent has come to hold.
@@ -148,7 +150,9 @@ func (p *project) held(name string) heldAgent {
 			break
 		}
 	}
-	return heldAgent{try(p.Agent(p.ctx, name, 0)).ok(p.t), p}
+	a, worktrees := try(p.Agent(p.ctx, name, 0)).ok(p.t), all(p.t, p.Worktrees(p.ctx))
+	own := slices.IndexFunc(worktrees, func(w swarm.Worktree) bool { return w.AgentID == a.ID })
+	return heldAgent{a, p, filepath.Dir(worktrees[own].Path)}
 }
 
 // incidents returns what the watchdog has done and why, as in "restarted died".
@@ -165,14 +169,10 @@ func (p *project) incidents() (found []string) {
 	return found
 }
 
-func (a heldAgent) workspace() string {
-	return filepath.Join(a.p.data, "swarms", a.p.id, "workspaces", a.ID)
-}
-
 // release fails unless the script is still there to read the word.
 func (a heldAgent) release(word string) {
 	a.p.t.Helper()
-	fifo := try(os.OpenFile(filepath.Join(a.workspace(), "home", "hold"), os.O_WRONLY|syscall.O_NONBLOCK, 0)).ok(a.p.t)
+	fifo := try(os.OpenFile(filepath.Join(a.workspace, "home", "hold"), os.O_WRONLY|syscall.O_NONBLOCK, 0)).ok(a.p.t)
 	defer fifo.Close()
 	try(fifo.WriteString(word + "\n")).ok(a.p.t)
 }

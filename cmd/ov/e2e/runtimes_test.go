@@ -41,7 +41,7 @@ const cliFleetConfig = `providers:
   google: {baseUrl: %[1]q, authTokenEnv: ANTHROPIC_API_KEY}
   compatible: {baseUrl: %[1]q, authTokenEnv: ANTHROPIC_API_KEY, protocols: [chat]}
 defaults:
-  sandbox: {image: %[2]s, env: {GREETING: hello}}
+  sandbox: {image: %[2]s, env: {GREETING: hello}, spares: 0}
 `
 
 // newCLIFleet starts a fleet whose providers are all one scripted model, which

@@ -172,7 +172,7 @@ func TestPlantedHooksNeverRunOnTheHost(t *testing.T) {
 	// The trap works: git on the host would spring it.
 	finished, cancelled := p.startRun(script), p.startRun(script)
 	agent := p.held(finished.Agent)
-	p.run("git", "--git-dir", filepath.Join(agent.workspace(), "work", ".git"), "hook", "run", "pre-commit")
+	p.run("git", "--git-dir", filepath.Join(agent.workspace, "work", ".git"), "hook", "run", "pre-commit")
 	if err := os.Remove(marker); err != nil {
 		t.Fatal(err)
 	}

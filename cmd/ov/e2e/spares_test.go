@@ -15,10 +15,9 @@ func TestSparesOnTheEngineAndAcrossAKill(t *testing.T) {
 	spare, _, _ := strings.Cut(p.awaitActivity("spare-"), " ")
 	p.sling("busy", hold)
 	busy := p.held("busy")
-	busy.ID = spare // which names its workspace
 	contains(t, f.run("docker", "inspect", p.containers("label=overstory.sandbox=" + spare)[0]), `"NetworkMode": "none"`, `"Running": true`)
 	workspaces := f.data + "/swarms/shop/workspaces/"
-	contains(t, read(busy.workspace()+"/work/.git/HEAD"), "overstory/busy")
+	equal(t, "its workspace", busy.workspace, workspaces+spare)
 
 	f.server.stop(syscall.SIGKILL)
 	check(os.Mkdir(workspaces+"spare-unclaimed", 0o700))

@@ -133,13 +133,13 @@ func (s *Supervisor) tend(a agent, b *box, start func() error) {
 	})
 }
 
-// seeOff removes an agent's sandbox. What follows from work that is delivered and saved does
-// not wait for that, so only the workspace is held until it is done.
+// seeOff removes an agent's sandbox. A run whose agent has delivered and saved its work goes
+// on meanwhile, so only the workspace is held until it is done.
 func (s *Supervisor) seeOff(b *box, end demise) {
 	var folder string
 	s.record(func() error {
 		a := s.agents.rows[b.agentID]
-		if folder == "" && (a.Ending == nil || a.doomed() || a.Unsaved || a.Order != nil) {
+		if folder == "" && (a.RunID == "" || a.Ending == nil || a.doomed() || a.Unsaved || a.Order != nil) {
 			return nil
 		}
 		folder = a.folder()
