@@ -47,7 +47,7 @@ func (f *testFleet) overstoryPages(path, field string) (values []string) {
 }
 
 func TestOverstorysRoutesShowRunsAgentsAndEvents(t *testing.T) {
-	p := newFleet(t, "").newProject("shop", "")
+	p := newFleet(t, "").newProject("shop", "sandbox: {spares: 0}") // the feed is read many times, and must stand still
 	good := p.ended(p.startRun("echo One; echo Two"), swarm.RunSucceeded)
 	bad := p.ended(p.startRun("echo Three; exit 3"), swarm.RunFailed)
 
