@@ -92,7 +92,7 @@ func (b *Backend) Wait(ctx context.Context, id string) (sandbox.Exit, error) {
 		// The start failed, or a fleet died before it.
 		return sandbox.Exit{Code: -1, Log: sandbox.Tail([]byte(c.State.Error))}, nil
 	}
-	services, err := b.services(ctx, id)
+	services, err := b.services(ctx, id, c)
 	if err != nil {
 		return sandbox.Exit{}, err
 	}
@@ -134,7 +134,11 @@ func (b *Backend) Stop(ctx context.Context, id string) error {
 
 // Remove implements [sandbox.Backend].
 func (b *Backend) Remove(ctx context.Context, id string) error {
-	services, err := b.services(ctx, id)
+	c, missing := b.find(ctx, id)
+	if missing != nil && !errors.Is(missing, sandbox.ErrNotFound) {
+		return missing
+	}
+	services, err := b.services(ctx, id, c)
 	if err != nil {
 		return err
 	}
@@ -143,12 +147,8 @@ func (b *Backend) Remove(ctx context.Context, id string) error {
 			return err
 		}
 	}
-	c, err := b.find(ctx, id)
-	if errors.Is(err, sandbox.ErrNotFound) {
+	if missing != nil {
 		return nil
-	}
-	if err != nil {
-		return err
 	}
 	return b.remove(ctx, c.ID)
 }
@@ -210,7 +210,7 @@ func (b *Backend) find(ctx context.Context, id string) (container.InspectRespons
 	case err != nil:
 		return c, failure("describe a container", err)
 	case c.Config.Labels[fleetLabel] != b.template.opts.FleetID:
-		return c, sandbox.ErrNotFound
+		return container.InspectResponse{}, sandbox.ErrNotFound
 	}
 	return c, nil
 }

@@ -12,10 +12,16 @@ func (b *Backend) Image(ctx context.Context, id string) (sandbox.Image, error) {
 	if err != nil {
 		return sandbox.Image{}, err
 	}
-	// By its id, since the name may already be another image's.
-	image, err := b.engine.ImageInspect(ctx, c.Image)
-	if err != nil {
-		err = failure("describe an image", err)
+	image := sandbox.Image{Name: c.Config.Image, Digest: c.Image}
+	if last := b.described.Load(); last != nil && last.Name == image.Name && last.Digest == image.Digest {
+		return *last, nil
 	}
-	return sandbox.Image{Name: c.Config.Image, Digest: c.Image, RepoDigests: image.RepoDigests}, err
+	// By its id, since the name may already be another image's.
+	described, err := b.engine.ImageInspect(ctx, c.Image)
+	if err != nil {
+		return image, failure("describe an image", err)
+	}
+	image.RepoDigests = described.RepoDigests
+	b.described.Store(&image)
+	return image, nil
 }

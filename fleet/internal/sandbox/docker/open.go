@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync/atomic"
 
 	"github.com/docker/docker/client"
 	"github.com/moby/sys/atomicwriter"
@@ -26,6 +27,8 @@ type Backend struct {
 	view     view
 	owner    sandbox.User // of the workspaces' folders
 	limited  bool         // whether the engine can enforce the limits
+
+	described atomic.Pointer[sandbox.Image] // the last, which most sandboxes share
 }
 
 var _ sandbox.Backend = (*Backend)(nil)

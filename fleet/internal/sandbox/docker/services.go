@@ -38,7 +38,12 @@ func (b *Backend) startServices(ctx context.Context, spec sandbox.Spec, ids []st
 	return nil
 }
 
-func (b *Backend) services(ctx context.Context, id string) ([]container.Summary, error) {
+// services returns those of a sandbox, given its runner's container if that is there.
+// To find them the engine looks at every container that it has.
+func (b *Backend) services(ctx context.Context, id string, runner container.InspectResponse) ([]container.Summary, error) {
+	if runner.Config != nil && runner.Config.Labels[aloneLabel] != "" {
+		return nil, nil
+	}
 	return b.labelled(ctx, sandboxLabel+"="+id, serviceLabel)
 }
 

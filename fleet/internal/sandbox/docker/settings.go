@@ -21,6 +21,7 @@ const (
 	swarmLabel   = "overstory.swarm"
 	sandboxLabel = "overstory.sandbox"
 	serviceLabel = "overstory.service" // only on a service's
+	aloneLabel   = "overstory.alone"   // only on that of a runner that has no services
 )
 
 const (
@@ -67,6 +68,9 @@ func (t template) settings(spec sandbox.Spec) (*container.Config, *container.Hos
 		// With mode "none" alone the engine still sets up networking, which
 		// takes longer than all the rest of a start.
 		NetworkDisabled: true,
+	}
+	if len(spec.Services) == 0 {
+		config.Labels[aloneLabel] = "true"
 	}
 	memory := cmp.Or(spec.Memory, defaultMemory)
 	host := &container.HostConfig{
