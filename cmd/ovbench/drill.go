@@ -131,6 +131,7 @@ func runDrill(ctx context.Context, opts drillOptions, progress io.Writer) (_ evi
 		return evidence{}, err
 	}
 	watchers.Go(func() { abort(d.census.follow(ctx, d.engine, d.swarms[0], began)) })
+	watchers.Go(func() { abort(d.followClaims(ctx)) })
 	watchers.Go(func() { abort(d.followEvents(ctx)) })
 	if err := d.hireStaff(ctx); err != nil {
 		return evidence{}, err
@@ -149,6 +150,7 @@ func (d *drill) setUp(ctx context.Context) (err error) {
 	d.swarm, err = d.addSwarmWith(ctx, settings{
 		"runtime": settings{"default": d.opts.runtime, "model": "anthropic/bench"},
 		"project": gated(gateScript),
+		"sandbox": settings{"image": d.image}, // and so with spares
 		"agents":  settings{"parkAfter": "3s", "checkpointInterval": "5s", "maxAgentsPerLead": 0},
 		"watchdog": settings{
 			"staleThresholdMs": staleAfter.Milliseconds(), "nudgeIntervalMs": 4 * staleAfter.Milliseconds(), "zombieThresholdMs": 8 * staleAfter.Milliseconds(),
@@ -293,6 +295,9 @@ func (d *drill) windDown(ctx context.Context) error {
 		if _, err := d.swarm.StopAgent(ctx, name); err != nil {
 			return err
 		}
+	}
+	if _, err := d.swarm.Controls().Impose(ctx, swarm.Drain, swarm.RestraintRequest{}); err != nil { // or its spares would stay for minutes
+		return err
 	}
 	return poll(ctx, func() (bool, error) {
 		left, err := d.containers(ctx)

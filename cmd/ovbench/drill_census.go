@@ -19,7 +19,7 @@ import (
 // A life is one container's, by the engine's word.
 type life struct {
 	id            string
-	agentID       string // whose worktree it has; empty if it runs gates
+	agentID       string // whose worktree it has; empty if it runs gates, and its folder's name while it is a spare
 	started, died time.Time
 	exitCode      string
 	struck        bool // the drill has aimed a fault at it
@@ -28,14 +28,17 @@ type life struct {
 
 func (l life) running() bool { return !l.started.IsZero() && l.died.IsZero() }
 
+func (l life) spare() bool { return strings.HasPrefix(l.agentID, sparePrefix) }
+
 // A census follows the lives of a swarm's containers.
 type census struct {
 	mu      sync.Mutex
-	lives   []life // in order of creation
+	lives   []life            // in the order in which they got their jobs
+	claims  map[string]string // the agentID that a spare's folder has come to stand for
 	changed chan struct{}
 }
 
-func newCensus() *census { return &census{changed: make(chan struct{})} }
+func newCensus() *census { return &census{claims: map[string]string{}, changed: make(chan struct{})} }
 
 // follow takes in the engine's events from that time on, until ctx ends.
 func (c *census) follow(ctx context.Context, engine *docker.Client, swarmID string, since time.Time) error {
@@ -51,8 +54,7 @@ func (c *census) follow(ctx context.Context, engine *docker.Client, swarmID stri
 				if err != nil {
 					return err
 				}
-				streak := c.streak(agentID)
-				c.update(m.Actor.ID, func(l *life) { l.agentID, l.streak = agentID, streak })
+				c.update(m.Actor.ID, func(l *life) { c.assign(l, agentID) })
 			case events.ActionStart:
 				c.update(m.Actor.ID, func(l *life) { l.started = at })
 			case events.ActionDie:
@@ -62,10 +64,13 @@ func (c *census) follow(ctx context.Context, engine *docker.Client, swarmID stri
 	}
 }
 
-// ownerOf goes by the worktree that a container mounts, whose folder has its agent's id.
+// ownerOf goes by the worktree that a container mounts, whose folder has its agent's id or a spare's.
 func ownerOf(ctx context.Context, engine *docker.Client, c events.Actor) (string, error) {
-	if strings.HasPrefix(c.Attributes["overstory.sandbox"], "gates") {
+	switch id := c.Attributes["overstory.sandbox"]; {
+	case strings.HasPrefix(id, "gates"):
 		return "", nil
+	case strings.HasPrefix(id, sparePrefix):
+		return id, nil
 	}
 	found, err := engine.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(filters.Arg("id", c.ID))})
 	for _, summary := range found {
@@ -78,12 +83,43 @@ func ownerOf(ctx context.Context, engine *docker.Client, c events.Actor) (string
 	return c.ID, err // it is gone already
 }
 
-func (c *census) streak(agentID string) int {
-	earlier, _ := c.where(func(l life) bool { return l.agentID == agentID })
-	if n := len(earlier); n > 0 && earlier[n-1].struck {
-		return earlier[n-1].streak + 1
+// assign is called with the mutex held.
+func (c *census) assign(l *life, agentID string) {
+	if claimant, ok := c.claims[agentID]; ok {
+		agentID = claimant
 	}
-	return 0
+	for _, before := range slices.Backward(c.lives) {
+		if before.agentID == agentID && before.id != l.id {
+			if before.struck {
+				l.streak = before.streak + 1
+			}
+			break
+		}
+	}
+	l.agentID = agentID
+}
+
+// claim gives an agent, or gates, the containers of a spare's folder, those to come too.
+func (c *census) claim(folder, agentID string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.claims[folder] = agentID
+	for {
+		i := slices.IndexFunc(c.lives, func(l life) bool { return l.agentID == folder })
+		if i < 0 {
+			break
+		}
+		l := c.lives[i]
+		c.assign(&l, agentID)
+		c.lives = append(slices.Delete(c.lives, i, i+1), l)
+	}
+	c.announce()
+}
+
+func (c *census) claimed() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.claims)
 }
 
 func (c *census) update(id string, change func(*life)) {
@@ -94,15 +130,24 @@ func (c *census) update(id string, change func(*life)) {
 		i, c.lives = len(c.lives), append(c.lives, life{id: id})
 	}
 	change(&c.lives[i])
+	c.announce()
+}
+
+func (c *census) announce() {
 	close(c.changed)
 	c.changed = make(chan struct{})
 }
 
 // where returns the lives that fit, and a channel that closes when any life changes.
-func (c *census) where(fits func(life) bool) ([]life, <-chan struct{}) {
+func (c *census) where(fits func(life) bool) (found []life, _ <-chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(c.lives), func(l life) bool { return !fits(l) }), c.changed
+	for _, l := range c.lives {
+		if fits(l) {
+			found = append(found, l)
+		}
+	}
+	return found, c.changed
 }
 
 // await returns the lives that fit, once there is one.

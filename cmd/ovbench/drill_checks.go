@@ -49,8 +49,9 @@ func (e evidence) agentsByName() map[string]swarm.Agent {
 
 // checkAcknowledged looks for all that the operator and the agents were told is there.
 func checkAcknowledged(e evidence, complain complain) {
+	runs := byKey(e.runs, func(r swarm.Run) string { return r.ID })
 	for _, told := range e.receipts.runs {
-		if !slices.ContainsFunc(e.runs, func(r swarm.Run) bool { return r.ID == told.ID && r.Title == told.Title }) {
+		if runs[told.ID].Title != told.Title {
 			complain("the run %s is gone", told.ID)
 		}
 	}
@@ -244,15 +245,18 @@ func checkJobsDone(e evidence, complain complain) {
 	if e.trouble != nil {
 		complain("the drill could not go on: %v", e.trouble)
 	}
+	byTitle, landed := map[string][]swarm.Run{}, byKey(e.landed, func(file string) string { return file })
+	for _, r := range e.runs {
+		byTitle[r.Title] = append(byTitle[r.Title], r)
+	}
 	for _, j := range e.receipts.jobs {
-		runs := slices.DeleteFunc(slices.Clone(e.runs), func(r swarm.Run) bool { return r.Title != j.String() })
-		if len(runs) != 1 {
+		if runs := byTitle[j.String()]; len(runs) != 1 {
 			complain("job %s has %d runs", j.number, len(runs))
 		} else if status, reason := j.outcome(); runs[0].Status != status || !strings.Contains(runs[0].Reason, reason) {
 			complain("%s, of the %s job %s, has %s: %s", runs[0].ID, j.kind, j.number, runs[0].Status, runs[0].Reason)
 		}
 		for _, file := range j.yield() {
-			if !slices.Contains(e.landed, file) {
+			if landed[file] == "" {
 				complain("%s did not land", file)
 			}
 		}

@@ -40,7 +40,7 @@ func (c conversation) job() job { return append(jobsIn(c.text), job{})[0] }
 // folder is where the agent writes.
 func (c conversation) folder() string {
 	if j := c.job(); c.role == swarm.RoleBuilder && j.kind != teamJob { // the fleet has named it
-		return j.member(string(j.kind))
+		return j.folder()
 	}
 	return c.agent
 }

@@ -36,6 +36,7 @@ type evidence struct {
 	// From the engine and the remote.
 	bystanderID string
 	lives       []life
+	claimed     int      // spares
 	left        []string // containers
 	moves       []move
 	landed      []string // the target's files
@@ -87,6 +88,7 @@ func (d *drill) collect(ctx context.Context) (e evidence, err error) {
 	files, err := gitOutput(ctx, nil, "-C", d.remote, "ls-tree", "-r", "--name-only", "main")
 	e.landed, errs[7] = strings.Fields(files), err
 	e.lives, _ = d.census.where(func(life) bool { return true })
+	e.claimed = d.census.claimed()
 	return e, errors.Join(errs[:]...)
 }
 
@@ -140,17 +142,25 @@ func readMoves(ctx context.Context, remote string) (moves []move, _ error) {
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
+	spoilers := map[string]bool{} // on the target
 	for line := range strings.Lines(string(reflog)) {
 		fields := strings.Fields(line)
 		m := move{from: fields[0], to: fields[1]}
 		dropped, droppedErr := gitOutput(ctx, nil, "-C", remote, "rev-list", m.to+".."+m.from)
-		files, filesErr := gitOutput(ctx, nil, "-C", remote, "ls-tree", "-r", "--name-only", m.to)
+		changes, changesErr := gitOutput(ctx, nil, "-C", remote, "diff-tree", "-r", "--name-status", m.from, m.to)
 		added, err := gitOutput(ctx, nil, "-C", remote, "log", "--first-parent", "--reverse",
 			"--format=%H %(trailers:key=Overstory-Merge,valueonly,separator=%x2C)", m.from+".."+m.to)
-		if err := errors.Join(droppedErr, filesErr, err); err != nil {
+		if err := errors.Join(droppedErr, changesErr, err); err != nil {
 			return nil, err
 		}
-		m.forward, m.passes = dropped == "", !strings.Contains(files, "/"+spoiler)
+		for change := range strings.Lines(changes) {
+			if status, file, _ := strings.Cut(change, "\t"); status == "D" {
+				delete(spoilers, file)
+			} else if strings.Contains(file, "/"+spoiler) {
+				spoilers[file] = true
+			}
+		}
+		m.forward, m.passes = dropped == "", len(spoilers) == 0
 		for line := range strings.Lines(added) {
 			commit, mergeID, _ := strings.Cut(strings.TrimSpace(line), " ")
 			m.landings = append(m.landings, landing{commit, mergeID})

@@ -21,6 +21,8 @@ var faults = []fault{
 	{"kill-agent", 3, kill(anAgent)},
 	{"kill-gates", 1, kill(gates)},
 	{"kill-saver", 1, killSaver},
+	{"kill-spare", 1, kill(aSpare)},
+	{"freeze-spare", 1, freeze(aSpare)},
 	{"freeze-agent", 1, freeze(anAgent)},
 	{"freeze-gates", 1, freeze(gates)},
 	{"freeze-and-thaw", 1, freezeAndThaw},
@@ -60,10 +62,12 @@ type moment func(ctx context.Context, d *drill, dice *rand.Rand) error
 type prey func(d *drill, l life) bool
 
 func anAgent(d *drill, l life) bool {
-	return l.agentID != "" && l.agentID != d.bystander.ID && l.streak < maxStreak
+	return l.agentID != "" && !l.spare() && l.agentID != d.bystander.ID && l.streak < maxStreak
 }
 
 func gates(_ *drill, l life) bool { return l.agentID == "" && l.streak < maxStreak }
+
+func aSpare(_ *drill, l life) bool { return l.spare() }
 
 func anyMoment(context.Context, *drill, *rand.Rand) error { return nil }
 
@@ -195,7 +199,7 @@ func killSaver(ctx context.Context, d *drill, dice *rand.Rand) error {
 	if err != nil {
 		return err
 	}
-	if err := poll(ctx, func() (bool, error) { return d.model.knows(deed{wrote, j.member(string(j.kind)) + "/draft"}), nil }); err != nil {
+	if err := poll(ctx, func() (bool, error) { return d.model.knows(deed{wrote, j.folder() + "/draft"}), nil }); err != nil {
 		return err
 	}
 	agent, err := insist(ctx, func() (swarm.Agent, error) { return d.swarm.Agent(ctx, run.Agent, 0) })

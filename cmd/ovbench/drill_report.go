@@ -14,8 +14,8 @@ import (
 
 func writeReport(w io.Writer, opts drillOptions, e evidence, violations []violation) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintf(table, "Seed %d, runtime %s, %v: %d agents in %d containers, %d model requests, %d mails, %d files written, %d merges landed\n",
-		opts.seed, opts.runtime, e.took.Round(time.Second), len(e.agents), len(e.lives), len(e.exchanges), len(e.mail), len(e.kept), len(landingsOf(e.moves)))
+	fmt.Fprintf(table, "Seed %d, runtime %s, %v: %d agents, %d containers (%d claimed spares), %d model requests, %d mails, %d files written, %d merges landed\n",
+		opts.seed, opts.runtime, e.took.Round(time.Second), len(e.agents), len(e.lives), e.claimed, len(e.exchanges), len(e.mail), len(e.kept), len(landingsOf(e.moves)))
 
 	runs, incidents, broken := map[string]int{}, map[string]int{}, map[string]int{}
 	for _, r := range e.runs {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,13 +43,19 @@ func jobsIn(text string) (jobs []job) {
 // member names one who works on the job, and also that one's task and folder.
 func (j job) member(part string) string { return part + "-" + j.number }
 
+// folder is that of a job for one. They are shelved by their last digits, or each
+// commit of a soak would have a tree as long as its past.
+func (j job) folder() string {
+	return path.Join(string(j.kind), j.number[max(0, len(j.number)-2):], j.number)
+}
+
 // yield returns the files that must be on the target when the job is over.
 func (j job) yield() []string {
 	switch j.kind {
 	case teamJob:
 		return []string{j.member("left") + "/draft", j.member("left") + "/change", j.member("right") + "/draft"}
 	case soloJob:
-		return []string{j.member("solo") + "/draft"}
+		return []string{j.folder() + "/draft"}
 	}
 	return nil
 }
@@ -66,7 +73,7 @@ func (j job) outcome() (swarm.RunStatus, string) {
 
 const (
 	// gateScript lasts long enough for a fault to find it.
-	gateScript = "sleep 0.7; " + refuseSpoilers
+	gateScript = "touch ~/" + gatesMark + "; sleep 0.7; " + refuseSpoilers
 
 	noteSubject, changeSubject, againSubject = "Note", "Make the change", "Look again"
 	changesRequested, approved, changeMade   = "CHANGES REQUESTED", "APPROVED", "The change is made"
@@ -151,8 +158,8 @@ func builderSteps(c conversation, j job) []step {
 	return append(steps, step{deed{ran, "commit"}, "git add . && { git diff --cached --quiet || git commit -qm Draft; }"})
 }
 
-func write(path string) step {
-	return step{deed{wrote, path}, fmt.Sprintf(`mkdir -p "$(dirname %s)" && echo %[1]s >%[1]s`, path)}
+func write(file string) step {
+	return step{deed{wrote, file}, fmt.Sprintf("mkdir -p %s && echo %s >%[2]s", path.Dir(file), file)}
 }
 
 // sling looks first, since a name is free again once its run has ended.

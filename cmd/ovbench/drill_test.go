@@ -25,6 +25,9 @@ func TestShortDrill(t *testing.T) {
 	if err := writeReport(t.Output(), opts, found, violations); err != nil || len(violations) > 0 {
 		t.Fatalf("%d violations (%v)", len(violations), err)
 	}
+	if found.claimed == 0 {
+		t.Error("nobody was seen to claim a spare")
+	}
 	for _, f := range faults {
 		if found.hits[f.name] != f.weight {
 			t.Errorf("%s hit %d times, want %d", f.name, found.hits[f.name], f.weight)
