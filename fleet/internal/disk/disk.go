@@ -3,7 +3,7 @@
 // the same, a reserve is given up piece by piece, so that the journals go on.
 //
 // It looks at the disk when it is asked, and by itself only while room is short
-// or a folder with a quota is in use.
+// or a folder has a quota.
 package disk
 
 import (
@@ -48,6 +48,7 @@ type Guard struct {
 	ctx     context.Context // ends at Close
 	cancel  context.CancelFunc
 	patrols sync.WaitGroup
+	roused  chan struct{} // a folder has come into use
 
 	mu     sync.Mutex
 	again  *time.Timer // the next look, while room is short
@@ -68,7 +69,7 @@ func Watch(dir string, limit int64, log *slog.Logger, changed func()) (*Guard, e
 	if err != nil {
 		return nil, err
 	}
-	g := &Guard{dir: dir, limit: limitOr(limit, size), log: log, changed: changed, quotas: map[*Quota]bool{}}
+	g := &Guard{dir: dir, limit: limitOr(limit, size), log: log, changed: changed, quotas: map[*Quota]bool{}, roused: make(chan struct{}, 1)}
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	if info, err := os.Stat(g.reserve()); err == nil {
 		g.held = info.Size()

@@ -14,6 +14,8 @@ import (
 const (
 	// patrolEvery is short enough that a fast disk takes well under defaultLimit in it.
 	patrolEvery = 500 * time.Millisecond
+	// idlePatrolEvery is for what an agent has left running between its turns.
+	idlePatrolEvery = 5 * time.Second
 	// maxDepth bounds the folders that a measurement has open.
 	maxDepth = 256
 	// namesAtOnce bounds the memory that it takes for a huge one.
@@ -41,8 +43,12 @@ func (g *Guard) Quota(dir string, limit int64, over func(error)) *Quota {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	q := &Quota{guard: g, dir: dir, limit: limit, over: over, size: -1, lost: g.lost, whenLow: -1}
-	if limit > 0 {
-		g.quotas[q] = true
+	if limit == 0 {
+		return q
+	}
+	if g.quotas[q] = true; !g.patrolling && !g.closed {
+		g.patrolling = true
+		g.patrols.Go(g.patrol)
 	}
 	return q
 }
@@ -54,22 +60,25 @@ func (q *Quota) Close() {
 	delete(q.guard.quotas, q)
 }
 
-// SetInUse says whether something is at work in the folder. The guard patrols only while something is, in any.
+// SetInUse says whether something is known to be at work in the folder. The guard looks less often while nothing is, in any.
 func (q *Quota) SetInUse(inUse bool) {
-	if was := q.inUse.Swap(inUse); was || !inUse {
-		return
-	}
-	g := q.guard
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.quotas[q] && !g.patrolling && !g.closed {
-		g.patrolling = true
-		g.patrols.Go(g.patrol)
+	if was := q.inUse.Swap(inUse); inUse && !was {
+		select {
+		case q.guard.roused <- struct{}{}:
+		default:
+		}
 	}
 }
 
 func (g *Guard) patrol() {
-	for more := true; more; {
+	for more, idle := true, false; more; more, idle = g.keepPatrolling() {
+		if idle {
+			select {
+			case <-time.After(idlePatrolEvery - patrolEvery):
+			case <-g.roused:
+			case <-g.ctx.Done():
+			}
+		}
 		select {
 		case <-time.After(patrolEvery):
 		case <-g.ctx.Done():
@@ -82,20 +91,19 @@ func (g *Guard) patrol() {
 				q.over(err)
 			}
 		}
-		more = g.keepPatrolling()
 	}
 }
 
-func (g *Guard) keepPatrolling() bool {
+func (g *Guard) keepPatrolling() (more, idle bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for q := range g.quotas {
 		if q.inUse.Load() {
-			return true
+			return true, false
 		}
 	}
-	g.patrolling = false
-	return false
+	g.patrolling = len(g.quotas) > 0
+	return g.patrolling, true
 }
 
 // dueQuotas returns those to measure. The largest is first, as the likeliest to be over.
@@ -120,8 +128,10 @@ func (q *Quota) due(lost int64) bool {
 	switch {
 	case !q.guard.Low():
 		q.whenLow = -1
+	case q.whenLow < 0 && q.inUse.Load():
+		return true
 	case q.whenLow < 0:
-		return q.inUse.Load()
+		room = min(room, q.guard.lowGrowth())
 	default:
 		room = min(room, q.whenLow+q.guard.lowGrowth()-q.size)
 	}

@@ -25,20 +25,43 @@ func TestSizeCountsEachBlockOnceAndFollowsNoLink(t *testing.T) {
 	}
 }
 
-func TestTheGuardPatrolsOnlyWhileAFolderIsInUse(t *testing.T) {
+func TestTheGuardPatrolsWhileThereIsAQuotaAndOftenWhileItIsInUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, err := Watch(t.TempDir(), 1, slog.New(slog.DiscardHandler), func() {})
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer g.Close()
-		q := g.Quota(t.TempDir(), 1<<40, func(err error) { t.Error(err) })
-		for _, inUse := range []bool{false, true, false, true} {
+		for inUse, want := range map[bool]time.Duration{true: patrolEvery, false: idlePatrolEvery} {
+			dir, over := t.TempDir(), make(chan error)
+			q := g.Quota(dir, 1<<20, func(err error) { over <- err })
+			time.Sleep(patrolEvery)
+			synctest.Wait()
 			q.SetInUse(inUse)
-			time.Sleep(2 * patrolEvery)
-			if synctest.Wait(); g.patrolling != inUse || q.size >= 0 {
-				t.Errorf("in use: %v, patrolling: %v, measured: %d", inUse, g.patrolling, q.size)
+			if err := os.WriteFile(filepath.Join(dir, "junk"), make([]byte, 2<<20), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			g.mu.Lock()
+			g.lost += 2 << 20 // others may free as much of the real disk meanwhile
+			g.mu.Unlock()
+
+			began := time.Now()
+			<-over
+			if synctest.Wait(); time.Since(began) != want || g.patrolling {
+				t.Errorf("in use: %v, noticed after %v, want %v; still patrolling: %v", inUse, time.Since(began), want, g.patrolling)
 			}
 		}
 	})
+}
+
+func TestAFolderIsNotMeasuredWhileTheDiskHasLostTooLittle(t *testing.T) {
+	g, err := Watch(t.TempDir(), 1, slog.New(slog.DiscardHandler), func() {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer g.Close()
+	g.Quota(t.TempDir(), 1<<40, func(err error) { t.Error(err) }).SetInUse(true)
+	if due, _ := g.dueQuotas(); len(due) > 0 {
+		t.Error("it is due")
+	}
 }
