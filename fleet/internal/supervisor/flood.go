@@ -24,16 +24,23 @@ const (
 	dropDiscount = 4
 	// mailUnit is the size of a mail that counts as one.
 	mailUnit = 16 << 10
+	// A sandbox may make freeGitCalls at once, and freeGitRate a second, without waiting. A fetch takes three.
+	freeGitCalls, freeGitRate = 60, 1
+	// gitGap is the rest between those of a swarm's sandboxes that make more.
+	gitGap = 50 * time.Millisecond
+	// gitPatience keeps one that has stopped reading from holding up the others for good.
+	gitPatience = time.Minute
 )
 
-// A weir holds back one sandbox's output and mail. Its limiters are made at their first use.
+// A weir holds back one sandbox's output, mail and calls to git. Its limiters are made at their first use.
 type weir struct {
 	mu       sync.Mutex
 	prompt   *rate.Limiter // output that need not wait
 	kept     *rate.Limiter // output that gets into the feed
 	mail     *rate.Limiter
-	dropped  int  // the lines left out since the last that was kept
-	reported bool // whether the log has heard of that
+	git      *rate.Limiter // calls that need not wait
+	dropped  int           // the lines left out since the last that was kept
+	reported bool          // whether the log has heard of that
 }
 
 // A lane lets laneRate through a second. It saves nothing up, so a flood comes evenly.
@@ -126,4 +133,26 @@ func (s *Supervisor) stemMail(by swarm.Caller, req swarm.MailRequest, copies int
 	}
 	return swarm.Errorf(swarm.RateLimited, "%s is past its limit of %d mails an hour", by.Name, limit).
 		WithHint("send fewer and shorter ones, or have the operator raise limits.mailPerHour in fleet.yaml")
+}
+
+// stemGit has a flood of git's requests served one at a time, since each takes processes on the
+// host, which no sandbox's limits bound. The caller calls done when it has answered.
+func (g Guest) stemGit(ctx context.Context) (done func()) {
+	w := &g.box.weir
+	w.mu.Lock()
+	if w.git == nil {
+		w.git = rate.NewLimiter(freeGitRate, freeGitCalls)
+	}
+	free := w.git.Allow()
+	w.mu.Unlock()
+	if !free {
+		select {
+		case g.s.gitLane <- struct{}{}:
+			return func() { time.AfterFunc(gitGap, func() { <-g.s.gitLane }) }
+		case <-g.box.ctx.Done(): // one that is to stop needs its time to save
+		case <-time.After(gitPatience):
+		case <-ctx.Done():
+		}
+	}
+	return func() {}
 }

@@ -1,9 +1,11 @@
 package supervisor
 
 import (
+	"context"
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -34,5 +36,34 @@ func TestAFloodOfOutputIsSlowedAndNoOtherIs(t *testing.T) {
 		if took := <-flood; took < 9*time.Second || took > 10*time.Second {
 			t.Errorf("the flood took %v, want nearly 10 s", took)
 		}
+	})
+}
+
+func TestAFloodOfGitIsServedOneAtATime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &Supervisor{gitLane: make(chan struct{}, 1)}
+		stopping, halt := context.WithCancel(t.Context())
+		flooder := Guest{s: s, box: &box{ctx: stopping}}
+		serve := func(g Guest, requests int) time.Duration {
+			began := time.Now()
+			var all sync.WaitGroup
+			for range requests {
+				all.Go(func() { defer g.stemGit(t.Context())(); time.Sleep(time.Second) })
+			}
+			all.Wait()
+			return time.Since(began)
+		}
+		want := func(what string, got, want time.Duration) {
+			if got != want {
+				t.Errorf("%s took %v, want %v", what, got, want)
+			}
+		}
+		want("a flood", serve(flooder, freeGitCalls+10), 10*time.Second+9*gitGap)
+
+		s.gitLane <- struct{}{} // a request that never ends
+		want("a neighbour", serve(Guest{s: s, box: &box{ctx: t.Context()}}, freeGitCalls), time.Second)
+		want("a flood behind it", serve(flooder, freeGitCalls), gitPatience+time.Second)
+		halt()
+		want("one that is to stop", serve(flooder, 2*freeGitCalls), time.Second)
 	})
 }

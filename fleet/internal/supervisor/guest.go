@@ -135,6 +135,7 @@ func (g Guest) ReportGates(results []swarm.GateResult) error {
 
 // ServeGit lets the guest fetch, and push what is its own.
 func (g Guest) ServeGit(w http.ResponseWriter, r *http.Request) error {
+	defer g.stemGit(r.Context())()
 	access := repo.Access{Refusal: "gates cannot push", MaxPush: g.s.opts.Limits.Push}
 	if a := g.agent; a.ID != "" {
 		access.Writable, access.Refusal = []string{a.saveRef()}, fmt.Sprintf("a %s cannot push", a.Role)

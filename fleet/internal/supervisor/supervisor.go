@@ -76,7 +76,8 @@ type Supervisor struct {
 	opened   time.Time
 	activity *natsbus.Activity
 	slots    *slots.Queue
-	lane     lane // for floods of output
+	lane     lane          // for floods of output
+	gitLane  chan struct{} // full while a request of a flood is served
 	lander   *merge.Lander
 	secrets  masker
 	postbag  postbag
@@ -137,6 +138,7 @@ func Open(ctx context.Context, opts Options) (*Supervisor, error) {
 	s := &Supervisor{
 		opts:    opts,
 		postbag: newPostbag(),
+		gitLane: make(chan struct{}, 1),
 		wake:    make(chan struct{}, 1),
 		changed: make(chan struct{}),
 		boxes:   map[string]*box{},
