@@ -27,6 +27,20 @@ func TestAgentsWorkOneAtATimeOnAHostWithNoMemoryToSpare(t *testing.T) {
 	equal(t, "its reason at the end", blog.ended(second, swarm.RunSucceeded).Reason, "")
 }
 
+func TestAnAgentSaysThatItWaitsForASlot(t *testing.T) {
+	p := newFleet(t, "").newProject("shop", "agents: {maxConcurrent: 1}")
+	b := p.newBarrier()
+	p.sling("first", b.String())
+	p.sling("second", "true")
+	b.reached()
+	p.sling("third", "true") // no event tells of the reason, but any later change follows it
+	contains(t, p.agent("second").Reason, "waits for a slot", "agents.maxConcurrent")
+
+	b.release()
+	equal(t, "its reason as it boots", await[swarm.Agent](p, "agent.booting", swarm.FeedQuery{}, 2).Reason, "")
+	p.agentEnded("second", swarm.AgentCompleted)
+}
+
 func TestAFloodOfOutputIsLeftOutOfTheFeedAndCostsNoWork(t *testing.T) {
 	p := newFleet(t, "limits: {outputPerHour: 100k}").newProject("shop", "")
 	flood := p.ended(p.startRun("seq 5000; touch done"), swarm.RunSucceeded)

@@ -40,7 +40,7 @@ func DefaultBounds() Bounds {
 	return Bounds{FreeMemory: AutoMemory, AgentMemory: 256 << 20, CPUPressure: 80}
 }
 
-// A Shortage is what the host lacks for another agent.
+// A Shortage is what the fleet lacks for another agent.
 type Shortage int
 
 // The shortages.
@@ -48,6 +48,7 @@ const (
 	None Shortage = iota
 	Memory
 	CPU
+	Slots // its swarm, or the pool, has given out all that it may
 )
 
 // A gauge is what a pool knows of its host. The pool's mutex guards it.

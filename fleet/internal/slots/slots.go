@@ -99,14 +99,16 @@ func (q *Queue) Ask(id string, need Need) bool {
 	q.pool.mu.Lock()
 	defer q.pool.mu.Unlock()
 	if q.asked[id] == nil {
-		q.asked[id] = &ticket{need: need}
-		q.waiting = append(q.waiting, q.asked[id])
-		q.pool.grant()
+		t := &ticket{need: need, shortage: Slots}
+		q.asked[id], q.waiting = t, append(q.waiting, t)
+		if q.pool.grant(); !t.held && t.shortage == Slots {
+			q.changed()
+		}
 	}
 	return q.asked[id].held
 }
 
-// Shortage returns what the host has lacked for an agent that is in line, if anything.
+// Shortage returns what an agent waits for, or None if it is not in line.
 func (q *Queue) Shortage(id string) Shortage {
 	q.pool.mu.Lock()
 	defer q.pool.mu.Unlock()

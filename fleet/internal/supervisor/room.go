@@ -7,21 +7,30 @@ import (
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
-// The reasons of a queued run or agent that the host holds up.
+// The reasons of a queued run or agent that is held up.
 const (
+	noSlot   = "it waits for a slot; see the swarm's agents.maxConcurrent, and limits.agents in fleet.yaml"
 	noRoom   = "it waits for room on the fleet's disk, which is nearly full; the fleet's log names the folder"
 	noMemory = "it waits for memory on the fleet's host; see limits.freeMemory in fleet.yaml"
 	noCPU    = "it waits for CPU, which the fleet's other agents are using up; see limits.cpuPressure in fleet.yaml"
 )
 
-var shortages = map[slots.Shortage]string{slots.Memory: noMemory, slots.CPU: noCPU}
+var shortages = map[slots.Shortage]string{slots.Slots: noSlot, slots.Memory: noMemory, slots.CPU: noCPU}
 
 // shortageIn returns a reason if it is one of those, or else "".
 func shortageIn(reason string) string {
-	if reason == noRoom || reason == noMemory || reason == noCPU {
+	if reason == noSlot || reason == noRoom || reason == noMemory || reason == noCPU {
 		return reason
 	}
 	return ""
+}
+
+// hostShortageIn is shortageIn, less the wait for a slot. That is everyday, so it makes no event and is no run's reason.
+func hostShortageIn(reason string) string {
+	if reason == noSlot {
+		return ""
+	}
+	return shortageIn(reason)
 }
 
 func (a agent) need() slots.Need {
@@ -31,7 +40,7 @@ func (a agent) need() slots.Need {
 	return slots.Begin
 }
 
-// shortageFor returns the reason of an agent that the host holds up, or "".
+// shortageFor returns the reason of an agent that is held up, or "".
 func (s *Supervisor) shortageFor(a agent, cramped bool) string {
 	switch {
 	case a.Status != swarm.AgentQueued:
@@ -59,7 +68,7 @@ func (s *Supervisor) settleRoom(cramped bool) error {
 		}
 	}
 	for _, r := range s.runs.liveRows() {
-		if event, changed := explain(&r.Reason, shortageIn(s.agents.rows[r.rootID()].Reason), "run."+string(r.Status)); changed {
+		if event, changed := explain(&r.Reason, hostShortageIn(s.agents.rows[r.rootID()].Reason), "run."+string(r.Status)); changed {
 			if err := s.putRun(event, swarm.Fleet, r); err != nil {
 				return err
 			}
@@ -71,13 +80,13 @@ func (s *Supervisor) settleRoom(cramped bool) error {
 	return s.shedWorktree()
 }
 
-// explain has a reason tell of that shortage, or of none. Only the start of a wait is an event.
+// explain has a reason tell of that shortage, or of none. Only the start of a wait for the host is an event.
 func explain(reason *string, shortage, start string) (event string, changed bool) {
 	last := shortageIn(*reason)
 	if last == shortage {
 		return "", false
 	}
-	if *reason = shortage; last == "" {
+	if *reason = shortage; hostShortageIn(last) == "" && hostShortageIn(shortage) != "" {
 		event = start
 	}
 	return event, true

@@ -107,6 +107,11 @@ func (s *Supervisor) advance(a agent, w waits) error {
 		return s.rest(a, swarm.AgentQueued)
 	case !s.mayWork(a):
 		return s.rest(a, swarm.AgentQueued)
+	}
+	if shortageIn(a.Reason) != "" { // its slot has come since settleRoom looked
+		a.Reason = ""
+	}
+	switch {
 	case s.leaving[a.folder()]:
 		return nil
 	case a.Sandbox == nil:
