@@ -102,6 +102,7 @@ func TestWrongFleet(t *testing.T) {
 		{"network: {caFile: fleet.yaml}", "there is no certificate"},
 		{"limits: {cpuPressure: 101}", "a percentage"},
 		{"limits: {push: -1}", "a size above zero"},
+		{"limits: {spares: -1}", "0 is allowed too"},
 		{"defaults:\n  git: {sshKeyFile: ~/.ssh/key}", `line 2: "defaults.git.sshKeyFile": expected an absolute path`},
 		{"swarms:\n- id: a", `line 2: "swarms[0]": a swarm needs an id and a repo`},
 		{"swarms:\n- {id: ../a, repo: /a}", "not a valid swarm id"},

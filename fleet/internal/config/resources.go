@@ -15,7 +15,7 @@ func defaultFloods() Floods {
 func percentage(s string) (int, error) {
 	n, err := count(s)
 	if err != nil || n > 100 {
-		return 0, unexpected(s, "a percentage", "use a whole number up to 100, or 0 for no bound")
+		return 0, unexpected(s, "a percentage", "use a whole number up to 100")
 	}
 	return n, nil
 }

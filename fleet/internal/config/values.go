@@ -2,6 +2,7 @@ package config
 
 import (
 	_ "crypto/sha256" // without it, no image digest is valid
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -159,7 +160,11 @@ func orZero[T any](parse func(string) (T, error)) func(string) (T, error) {
 		if n, err := strconv.ParseFloat(strings.TrimRight(s, "hms"), 64); err == nil && n == 0 {
 			return zero, nil
 		}
-		return parse(s)
+		value, err := parse(s)
+		if refusal, ok := errors.AsType[*swarm.Error](err); ok {
+			err = refusal.WithHint("%s; 0 is allowed too", refusal.Hint)
+		}
+		return value, err
 	}
 }
 
