@@ -68,3 +68,16 @@ func TestARestartKeepsOnlyTheSparesThatWereClaimed(t *testing.T) {
 	equal(t, "the spares' workspaces that the fleet left", len(left), 1)
 	equal(t, "the answer", p.agentEnded("second", swarm.AgentCompleted).Answer, "kept\n"+filepath.Base(left[0]))
 }
+
+func TestNoSpareKeepsACacheThatWasCleared(t *testing.T) {
+	f := newFleet(t, "")
+	p := f.newProject("shop", gate("mkdir -p ~/.cache; cp lines ~/.cache"))
+	try(p.Check(p.ctx)).ok(t)
+	var seen uint64
+	p.sling("first", "true")
+	p.awaitSpares(&seen)
+	p.push("echo mended >lines")
+	try(p.Check(p.ctx)).ok(t)
+	p.sling("second", "cat ~/.cache/lines")
+	equal(t, "its copy of the cache", p.agentEnded("second", swarm.AgentCompleted).Answer, "mended")
+}

@@ -119,7 +119,11 @@ func activityLine(activity swarm.Activity) string {
 	case swarm.ActivitySaid, swarm.ActivityOutput, swarm.ActivityProgress:
 		text = "| " + text
 	}
-	return logLine(activity.Time, cmp.Or(activity.Agent, "gates"), text)
+	other := "gates"
+	if activity.Kind == swarm.ActivityProgress && activity.RunID == "" { // as of a spare, an image or the cache
+		other = swarm.Fleet
+	}
+	return logLine(activity.Time, cmp.Or(activity.Agent, other), text)
 }
 
 // logLine indents further lines of text, so that none can pass for a line of the fleet's.

@@ -24,7 +24,7 @@ const (
 // A mark is the worktree as it stood before set-up, by which the changes that
 // set-up makes are told from the agent's work.
 type mark struct {
-	tree    worktree // with an index of its own, which holds the files as they were
+	tree    *worktree // with an index of its own, which holds the files as they were
 	scratch string
 }
 
@@ -33,8 +33,7 @@ func (w *worktree) mark(ctx context.Context) (m mark, err error) {
 		return m, err
 	}
 	index := filepath.Join(m.scratch, "index")
-	m.tree = *w
-	m.tree.env = append(slices.Clip(w.env), "GIT_INDEX_FILE="+index)
+	m.tree = w.with("GIT_INDEX_FILE=" + index)
 	if err = copyIndex(filepath.Join(w.dir, ".git", "index"), index); err == nil {
 		_, err = m.tree.git(ctx, "add", "--all")
 	}

@@ -25,7 +25,7 @@ func (s *Supervisor) StartAgent(ctx context.Context, by swarm.Caller, req swarm.
 		return swarm.Agent{}, err
 	}
 	var id string
-	if err := s.consider(ctx, by, req, false, func(h hiring) error {
+	if err := s.consider(ctx, by, req, func(h hiring) error {
 		h.Claims = tracked && s.mayClaim(h.agent)
 		if err := cmp.Or(s.permitAgent(by, h.agent), s.permitAgentBudget(by, h.agent)); err != nil {
 			return err

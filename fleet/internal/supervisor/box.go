@@ -3,8 +3,8 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"os"
+	"maps"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/overstory-swarm/overstory/fleet/internal/config"
 	"github.com/overstory-swarm/overstory/fleet/internal/disk"
+	"github.com/overstory-swarm/overstory/fleet/internal/doctor"
 	"github.com/overstory-swarm/overstory/fleet/internal/link"
 	"github.com/overstory-swarm/overstory/fleet/internal/project"
 	"github.com/overstory-swarm/overstory/fleet/internal/sandbox"
@@ -195,36 +196,43 @@ func (s *Supervisor) sweep() {
 
 // removeStrays removes the sandboxes that no record names, and the workspaces of gates that are over and of spares that nobody claimed.
 func (s *Supervisor) removeStrays() {
-	stray := func(id string) (ok bool) {
-		return s.read(func() error { ok = s.boxes[id] == nil; return nil }) == nil && ok
-	}
 	ids, listErr := s.opts.Backend.List(s.ctx, s.opts.ID)
 	for _, id := range ids {
-		if stray(id) {
+		var stray bool
+		if _ = s.read(func() error { stray = s.boxes[id] == nil; return nil }); stray {
 			s.remove(id)
 		}
 	}
-	folders, err := os.ReadDir(s.opts.Dir)
-	err = errors.Join(listErr, err)
-	for _, folder := range folders {
-		// A claim is recorded while there is a box, so that is asked about first.
-		if name := folder.Name(); stray(name) && (strings.HasPrefix(name, gatePrefix) || s.neverClaimed(name)) {
-			err = errors.Join(err, sandbox.RemoveWorkspace(s.workspace(name)))
-		}
+	folders, err := doctor.Names(s.opts.Dir)
+	for _, name := range s.strayFolders(folders) {
+		s.removeFolder(name, source{})
 	}
-	if err != nil && s.ctx.Err() == nil {
+	if err = errors.Join(listErr, err); err != nil && s.ctx.Err() == nil {
 		s.opts.Log.Warn("cannot clear away leftovers", "error", err)
 	}
 }
 
-// neverClaimed reports whether a workspace is that of a spare, and no agent's.
-func (s *Supervisor) neverClaimed(folder string) bool {
-	return strings.HasPrefix(folder, sparePrefix) && s.read(func() error {
-		for _, a := range s.agents.rows {
-			if a.Folder == folder {
-				return fs.ErrExist
+// isScratch reports whether a workspace holds no work unless an agent's record names it.
+func isScratch(folder string) bool {
+	return strings.HasPrefix(folder, gatePrefix) || strings.HasPrefix(folder, sparePrefix)
+}
+
+// strayFolders returns the scratch ones of those, less any that a box or an agent has.
+func (s *Supervisor) strayFolders(names []string) (found []string) {
+	_ = s.read(func() error { // the next start looks again
+		left := map[string]bool{}
+		for _, name := range names {
+			if isScratch(name) && s.boxes[name] == nil {
+				left[name] = true
 			}
 		}
+		for _, a := range s.agents.rows {
+			if delete(left, a.Folder); len(left) == 0 {
+				break
+			}
+		}
+		found = slices.Collect(maps.Keys(left))
 		return nil
-	}) == nil
+	})
+	return found
 }

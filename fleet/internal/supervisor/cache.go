@@ -63,6 +63,7 @@ func (s *Supervisor) tryCanonical(ctx context.Context, view project.View, warm b
 		s.cancelRefill()
 	}
 	t.cached, t.uncached = s.opts.Cache.Fill(ctx, cacheTerms(view), s.workspace(b.ID), warm)
+	s.renewSpares()
 	return t, nil
 }
 

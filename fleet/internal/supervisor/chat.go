@@ -93,7 +93,7 @@ func (s *Supervisor) withChatAgent(ctx context.Context, by swarm.Caller, model *
 		}
 		if last.ID == "" || last.Status.Ended() {
 			chosen := *cmp.Or(model, &last.Chosen)
-			if err := s.consider(ctx, by, swarm.AgentRequest{Role: swarm.RoleChat, Model: chosen}, false, func(h hiring) error {
+			if err := s.consider(ctx, by, swarm.AgentRequest{Role: swarm.RoleChat, Model: chosen}, func(h hiring) error {
 				if h.Chosen = chosen; s.nameTaken(h.Name) { // by someone who spoke at the same time
 					return nil
 				}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/doctor"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
@@ -140,7 +139,7 @@ func (s *Supervisor) leftovers(ctx context.Context) (found []doctor.Leftover, _ 
 	}
 	folders, err := doctor.Unclaimed(func() ([]string, error) { return doctor.Names(s.opts.Dir) }, claimed)
 	for _, name := range folders {
-		found = append(found, doctor.Folder(s.workspace(name), strings.HasPrefix(name, gatePrefix)))
+		found = append(found, doctor.Folder(s.workspace(name), isScratch(name)))
 	}
 	return found, errors.Join(listErr, err)
 }

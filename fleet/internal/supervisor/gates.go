@@ -37,7 +37,10 @@ const (
 func (s *Supervisor) gateBox(ctx context.Context, view project.View, commit, runID string, from headStart) (b *box, secret string, err error) {
 	job := link.Job{Commit: commit, Gates: view.Config.Project.QualityGates, GateTimeout: time.Duration(view.Config.Merge.GateTimeout)}
 	err = s.read(func() error {
-		if b = s.findSpare(view); b != nil && from == fromSpare {
+		if from == fromSpare {
+			b = s.findSpare(view)
+		}
+		if b != nil {
 			secret = s.claim(b)
 			stop := context.AfterFunc(ctx, b.halt)
 			context.AfterFunc(b.ctx, func() { stop() })
@@ -133,9 +136,7 @@ func anyFailed(results []swarm.GateResult) bool {
 
 func (s *Supervisor) clearAway(b *box) {
 	if s.ctx.Err() == nil {
-		if err := sandbox.RemoveWorkspace(s.workspace(b.ID)); err != nil {
-			s.opts.Log.Warn("cannot remove the gates' workspace", "error", err)
-		}
+		s.removeFolder(b.ID, source{runID: b.gates.runID})
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -47,10 +47,10 @@ func (s *Supervisor) prospectFor(ctx context.Context, by swarm.Caller) (p prospe
 }
 
 // consider plans an agent, and calls record with the state still held, so that
-// simultaneous requests pass no limit. run says that it is to be the first of one.
-func (s *Supervisor) consider(ctx context.Context, by swarm.Caller, req swarm.AgentRequest, run bool, record func(hiring) error) error {
+// simultaneous requests pass no limit.
+func (s *Supervisor) consider(ctx context.Context, by swarm.Caller, req swarm.AgentRequest, record func(hiring) error) error {
 	p, err := s.prospectFor(ctx, by)
-	if p.run = run; err != nil {
+	if err != nil {
 		return err
 	}
 	return s.considerIn(ctx, p, by, req, record)

@@ -206,7 +206,7 @@ func (s *Supervisor) FindContradictions(ctx context.Context, by swarm.Caller, re
 		return swarm.Run{}, swarm.Errorf(swarm.Conflict, "%s has no instructions to compare", view.Canonical).WithHint("commit an AGENTS.md")
 	}
 	var r run
-	if err := s.consider(ctx, by, scout, false, func(h hiring) (err error) {
+	if err := s.consider(ctx, by, scout, func(h hiring) (err error) {
 		if r = s.runs.rows[s.lastScout]; r.Labels[scoutLabel] == found.Digest && r.live() && r.Ending == nil {
 			return nil
 		}

@@ -3,12 +3,14 @@ package supervisor
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/cache"
+	"github.com/overstory-swarm/overstory/fleet/internal/config"
 	"github.com/overstory-swarm/overstory/fleet/internal/link"
 	"github.com/overstory-swarm/overstory/fleet/internal/project"
-	"github.com/overstory-swarm/overstory/fleet/internal/sandbox"
 )
 
 // A spare is a sandbox that has been started and checked out before it has a job. Nothing
@@ -32,14 +34,17 @@ type stock struct {
 
 // standby is what a box has while it waits for its job.
 type standby struct {
-	secret, terms string
-	handOver      context.CancelFunc // ends the stock's watch over it
+	secret   string
+	cache    cache.Terms        // of its copy, and so its image too
+	sandbox  config.Sandbox     // as it was when it started
+	handOver context.CancelFunc // ends the stock's watch over it
 }
 
-// spareTerms are the settings that a started sandbox and its checkout are bound to.
-func spareTerms(view project.View) string {
-	cfg := view.Config.Sandbox
-	return fmt.Sprintf("%#v", []any{cacheTerms(view), cfg.Memory, cfg.CPUs, cfg.Env, len(cfg.Services)})
+// fits reports whether the project still has the settings that a started sandbox and its checkout are bound to.
+func (sb *standby) fits(view project.View) bool {
+	was, now := sb.sandbox, view.Config.Sandbox
+	return sb.cache == cacheTerms(view) && was.Memory == now.Memory && was.CPUs == now.CPUs &&
+		maps.Equal(was.Env, now.Env) && len(now.Services) == 0
 }
 
 // noteUse has the swarm keep spares, since a new sandbox has started.
@@ -50,20 +55,30 @@ func (s *Supervisor) noteUse() {
 	s.Wake()
 }
 
+// renewSpares replaces them all, since each has a copy of a cache that is no more.
+func (s *Supervisor) renewSpares() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, b := range s.stock.spares {
+		b.halt()
+		s.stock.owed = true
+	}
+}
+
 // settleSpares removes the spares that are of no use, and starts those that are missing.
 func (s *Supervisor) settleSpares() {
 	if s.stock.lastUse.IsZero() {
 		return
 	}
 	view, _ := s.opts.Project.Last()
-	missing, terms := view.Config.Sandbox.Spares, spareTerms(view)
+	missing := view.Config.Sandbox.Spares
 	// A service that waits costs more than it saves, and a prune needs every worktree gone.
 	if s.passed(s.stock.lastUse.Add(spareLife)) || len(view.Config.Sandbox.Services) > 0 ||
 		s.hold() != "" || s.opts.Disk.Low() || (s.opts.Repo.Littered() && s.quiet()) {
 		missing, s.stock.lastUse = 0, time.Time{}
 	}
 	for _, b := range s.stock.spares {
-		if missing == 0 || b.standby.terms != terms {
+		if missing == 0 || !b.standby.fits(view) {
 			b.halt()
 		} else if !b.halted() {
 			missing--
@@ -81,7 +96,8 @@ func (s *Supervisor) startSpare(view project.View) {
 	l, secret := newLease(s.opts.ID, sparePrefix)
 	b := s.addBox(s.ctx, l)
 	unclaimed, handOver := context.WithCancel(b.ctx)
-	b.standby, s.stock.spares = &standby{secret, spareTerms(view), handOver}, append(s.stock.spares, b)
+	b.standby = &standby{secret, cacheTerms(view), view.Config.Sandbox, handOver}
+	s.stock.spares = append(s.stock.spares, b)
 	s.tasks.Go(func() {
 		defer s.opts.Spares.Release(1)
 		s.lendCache(b.ctx, view, s.workspace(b.ID))
@@ -114,9 +130,7 @@ func (s *Supervisor) discard(b *box) {
 	if s.opts.Backend.Remove(ctx, b.ID) != nil {
 		s.remove(b.ID)
 	}
-	if err := sandbox.RemoveWorkspace(s.workspace(b.ID)); err != nil {
-		s.opts.Log.Warn("cannot remove a spare's workspace", "error", err)
-	}
+	s.removeFolder(b.ID, source{})
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.unstock(b)
@@ -131,7 +145,7 @@ func (s *Supervisor) unstock(b *box) {
 // findSpare returns one that is running and fits the project, or nil.
 func (s *Supervisor) findSpare(view project.View) *box {
 	for _, b := range s.stock.spares {
-		if !b.started.IsZero() && !b.halted() && b.standby.terms == spareTerms(view) {
+		if !b.started.IsZero() && !b.halted() && b.standby.fits(view) {
 			return b
 		}
 	}
@@ -149,11 +163,9 @@ func (s *Supervisor) claim(b *box) (secret string) {
 // enlist gives a claimed spare its job. If the project has changed since the claim it
 // leaves nothing but the box, and reports false.
 func (s *Supervisor) enlist(b *box, view project.View) (fits bool) {
-	if fits = b.standby.terms == spareTerms(view); !fits {
+	if fits = b.standby.fits(view); !fits {
 		s.remove(b.ID)
-		if err := sandbox.RemoveWorkspace(s.workspace(b.ID)); err != nil {
-			s.opts.Log.Warn("cannot remove a spare's workspace", "error", err)
-		}
+		s.removeFolder(b.ID, source{})
 	}
 	s.record(func() error {
 		b.standby = nil

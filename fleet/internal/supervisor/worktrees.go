@@ -38,11 +38,16 @@ func (s *Supervisor) drop(a agent) error {
 	return s.putAgent("", swarm.Fleet, a)
 }
 
+// removeFolder removes a workspace. One that stays takes only room, so that is no reason to stop.
+func (s *Supervisor) removeFolder(name string, whose source) {
+	if err := sandbox.RemoveWorkspace(s.workspace(name)); err != nil {
+		s.logOf(whose).Warn("cannot remove a workspace", "folder", name, "error", err)
+	}
+}
+
 func (s *Supervisor) removeWorkspace(a agent) {
 	s.spawn(a.ID, func(ctx context.Context) func() error {
-		if err := sandbox.RemoveWorkspace(s.workspace(a.folder())); err != nil {
-			s.logOf(source{a.RunID, a.Name}).Warn("cannot remove a workspace", "error", err)
-		}
+		s.removeFolder(a.folder(), source{a.RunID, a.Name})
 		// Each agent leaves objects and refs behind. Repacking them takes room first.
 		if s.opts.Disk.Admit() == nil {
 			if err := s.opts.Repo.Tidy(ctx); err != nil && ctx.Err() == nil {
