@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -180,4 +181,39 @@ func TestAPurgeLastsAndNoNumberIsUsedAgain(t *testing.T) {
 	if _, err := j.Get(t.Context(), 3); swarm.CodeOf(err) != swarm.Gone {
 		t.Errorf("reading a purged entry: %v", err)
 	}
+}
+
+func TestScansAtOnceEachShowAllThatFollowsInOrder(t *testing.T) {
+	bus := must(OpenToRestore(t.TempDir(), slog.New(slog.DiscardHandler))) // which does not wait for the disk
+	t.Cleanup(bus.Close)
+	j := must(bus.Journal(t.Context(), "a"))
+	const from, count = 7, 2*batchEntries + 500
+	var want []uint64
+	for seq := uint64(1); seq <= count; seq++ {
+		kind, size := []string{"record", "text", "purged"}[seq%3], 10
+		if seq%1000 == 0 {
+			size = batchBytes
+		}
+		if err := j.Append(seq-1, fmt.Sprint(kind, ".", seq), make([]byte, size)); err != nil {
+			t.Fatal(err)
+		}
+		if kind == "record" && seq > from {
+			want = append(want, seq)
+		}
+	}
+	if err := j.Purge(t.Context(), "purged.*", count+1); err != nil {
+		t.Fatal(err)
+	}
+	var scans sync.WaitGroup
+	for range 2 * bulkReads {
+		j := must(bus.Journal(t.Context(), "a"))
+		scans.Go(func() {
+			var got []uint64
+			err := j.Scan(t.Context(), from, "record.>", func(e Entry) error { got = append(got, e.Seq); return nil })
+			if err != nil || !slices.Equal(got, want) {
+				t.Errorf("a scan showed %d entries of %d, or not in order: %v", len(got), len(want), err)
+			}
+		})
+	}
+	scans.Wait()
 }

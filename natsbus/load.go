@@ -7,18 +7,26 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nats.go"
 )
 
-// bulkReads is how many scans may run at once. Each can have 16 MiB on the way,
-// and the server drops a connection that is 64 MiB behind.
-const bulkReads = 2
+const (
+	// A scan asks for a batch at a time, which ends with the entry that takes it past either bound.
+	batchEntries, batchBytes = 2048, 2 << 20
+	// bulkReads is how many scans may run at once. Each can have batchBytes and maxPayload
+	// on the way, and the server drops a connection that is 64 MiB behind.
+	bulkReads = 4
 
-// readInBulk waits for its turn, and holds off removals: a scan would wait for an
-// entry that has gone, and a page of subjects could begin past one that has not.
+	statusEndOfBatch, statusNotFound = "204", "404"
+)
+
+// readInBulk waits for its turn, and holds off removals: a scan would see part of a
+// record, and a page of subjects could begin past one that has not gone.
 func (j *Journal) readInBulk() (done func()) {
 	j.removing.Lock()
 	j.bus.bulk <- struct{}{}
@@ -54,46 +62,74 @@ func (j *Journal) Load(ctx context.Context, filter string, apply func(Entry) err
 // wait for it, and see must not call the bus.
 func (j *Journal) Scan(ctx context.Context, seq uint64, filter string, see func(Entry) error) error {
 	defer j.readInBulk()()
-	if err := j.read(ctx, func(handle jetstream.Stream) error { return j.scan(ctx, handle, seq, filter, see) }); err != nil {
+	end, err := j.End(ctx)
+	for filter = j.prefix + filter; seq < end && err == nil; {
+		var batch []Entry
+		if batch, err = j.batch(ctx, seq); len(batch) == 0 {
+			break
+		}
+		for _, e := range batch {
+			// The server could filter, but would then count all later matches for each batch.
+			if seq = e.Seq; seq > end || !server.SubjectMatchesFilter(e.Subject, filter) {
+				continue
+			}
+			e.Subject = strings.TrimPrefix(e.Subject, j.prefix)
+			if err := see(e); err != nil {
+				return fmt.Errorf("load %s: entry %d: %w", j.prefix, seq, err)
+			}
+		}
+	}
+	if err != nil {
 		return fmt.Errorf("load %s: %w", j.prefix, err)
 	}
 	return nil
 }
 
-func (j *Journal) scan(ctx context.Context, handle jetstream.Stream, seq uint64, filter string, see func(Entry) error) error {
-	consumer, err := handle.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		FilterSubject: j.prefix + filter,
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:   seq + 1,
-		AckPolicy:     jetstream.AckNonePolicy,
-		MemoryStorage: true,
-	})
-	if err != nil {
-		return err
-	}
-	// One that is left behind expires by itself.
-	defer func() { _ = handle.DeleteConsumer(ctx, consumer.CachedInfo().Name) }()
-	// Bounded in bytes, or large entries would overrun the connection's buffer.
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(2 * maxPayload))
-	if err != nil {
-		return err
-	}
-	defer messages.Stop()
-
-	for range consumer.CachedInfo().NumPending {
-		msg, err := messages.Next(jetstream.NextContext(ctx))
+// batch returns the next entries past seq, with their whole subjects. It uses no consumer,
+// since one that is pulled from by bytes can stall for good on a long journal.
+func (j *Journal) batch(ctx context.Context, seq uint64) (entries []Entry, _ error) {
+	request, _ := json.Marshal(server.JSApiMsgGetRequest{Seq: seq + 1, Batch: batchEntries, MaxBytes: batchBytes}) // a plain struct always can be
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if err := j.bus.read(func(e *engine) error {
+		replies := make(chan *nats.Msg, batchEntries+1) // room for all, since the client drops what does not fit
+		inbox, err := e.conn.ChanSubscribe(nats.NewInbox(), replies)
 		if err != nil {
 			return err
 		}
-		meta, err := msg.Metadata()
-		if err != nil {
+		defer func() { _ = inbox.Unsubscribe() }() // it fails only if the connection has gone
+		if err := e.conn.PublishRequest(fmt.Sprintf(server.JSDirectMsgGetT, j.name), inbox.Subject, request); err != nil {
 			return err
 		}
-		if err := see(Entry{meta.Sequence.Stream, meta.Timestamp.UTC(), strings.TrimPrefix(msg.Subject(), j.prefix), msg.Data()}); err != nil {
-			return fmt.Errorf("entry %d: %w", meta.Sequence.Stream, err)
+		for previous := "0"; ; {
+			var reply *nats.Msg
+			select {
+			case reply = <-replies:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+			status := reply.Header.Get("Status")
+			switch {
+			case status == statusNotFound:
+				return nil
+			case status != "" && status != statusEndOfBatch:
+				return fmt.Errorf("the server answers %s %s", status, reply.Header.Get("Description"))
+			case reply.Header.Get(server.JSLastSequence) != previous:
+				return fmt.Errorf("an entry past %d was lost on its way", seq)
+			case status == statusEndOfBatch:
+				return nil
+			}
+			previous = reply.Header.Get(server.JSSequence)
+			at, timeErr := time.Parse(time.RFC3339Nano, reply.Header.Get(server.JSTimeStamp))
+			if seq, err = strconv.ParseUint(previous, 10, 64); err != nil || timeErr != nil {
+				return cmp.Or(err, timeErr)
+			}
+			entries = append(entries, Entry{seq, at, reply.Header.Get(server.JSSubject), reply.Data})
 		}
+	}); err != nil {
+		return nil, err
 	}
-	return nil
+	return entries, nil
 }
 
 // Extent returns the sequence number of the last entry, and how many entries have ever been removed.

@@ -103,7 +103,7 @@ func (s *stream) find(ctx context.Context, wanted server.JSApiMsgGetRequest) (se
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		reply, err := e.conn.RequestWithContext(ctx, fmt.Sprintf(server.JSDirectMsgGetT, s.name), request)
-		if err == nil && reply.Header.Get("Status") != "404" {
+		if err == nil && reply.Header.Get("Status") != statusNotFound {
 			seq, err = strconv.ParseUint(reply.Header.Get(server.JSSequence), 10, 64)
 		}
 		return err
