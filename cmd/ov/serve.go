@@ -79,7 +79,9 @@ func listen(address string) (net.Listener, error) {
 }
 
 func (a *app) serve(ctx context.Context, scheme string, listener net.Listener, opts fleet.Options) (err error) {
+	started := paceHeap()
 	m, err := fleet.Open(ctx, opts)
+	started()
 	if err != nil {
 		return err
 	}

@@ -42,11 +42,18 @@ func (c Codec[T]) Append(to []byte, value *T) []byte {
 
 // Unpack returns the value that was packed. Its strings are parts of packed, and so keep all of that in memory.
 func (c Codec[T]) Unpack(packed string) (value T, _ error) {
+	err := c.UnpackInto(&value, packed)
+	return value, err
+}
+
+// UnpackInto is Unpack into a value that is zero. It may have pointers to zero where
+// the packed one has pointers: those are kept, which saves allocating them.
+func (c Codec[T]) UnpackInto(value *T, packed string) error {
 	r := reader{rest: packed}
-	if c.coder.get(&r, reflect.ValueOf(&value).Elem()); r.damaged || r.rest != "" {
-		return value, ErrDamaged
+	if c.coder.get(&r, reflect.ValueOf(value).Elem()); r.damaged || r.rest != "" {
+		return ErrDamaged
 	}
-	return value, nil
+	return nil
 }
 
 // A coder takes values that are addressable. get takes one that is zero.
@@ -125,10 +132,13 @@ func pointerCoder(t reflect.Type, elem coder) coder {
 			return elem.put(to, v.Elem())
 		},
 		func(r *reader, v reflect.Value) {
-			if r.number() == 1 {
-				v.Set(reflect.New(t.Elem()))
-				elem.get(r, v.Elem())
+			if r.number() != 1 {
+				return
 			}
+			if v.IsNil() {
+				v.Set(reflect.New(t.Elem()))
+			}
+			elem.get(r, v.Elem())
 		},
 	}
 }

@@ -17,7 +17,7 @@ type waits struct {
 
 func (s *Supervisor) waits() waits {
 	w := waits{map[string][]mail{}, map[string][]string{}, map[string][]queueEntry{}}
-	for _, question := range s.mail.liveRows() {
+	for question := range s.mail.eachLive() {
 		w.questions[question.Sender] = append(w.questions[question.Sender], question)
 	}
 	for _, e := range s.agents.live {
@@ -25,12 +25,12 @@ func (s *Supervisor) waits() waits {
 			w.children[a.ParentID] = append(w.children[a.ParentID], a.ID)
 		}
 	}
-	for _, r := range s.runs.liveRows() {
+	for r := range s.runs.eachLive() {
 		if parent := r.Root.ParentID; parent != "" {
 			w.children[parent] = append(w.children[parent], r.rootID())
 		}
 	}
-	for _, m := range s.merges.liveRows() {
+	for m := range s.merges.eachLive() {
 		w.merges[m.QueuerID] = append(w.merges[m.QueuerID], m)
 	}
 	return w
@@ -55,7 +55,7 @@ func (s *Supervisor) crews() map[string]crew {
 			crews[a.RunID] = c
 		}
 	}
-	for _, m := range s.merges.liveRows() {
+	for m := range s.merges.eachLive() {
 		c := crews[m.RunID]
 		c.merges = append(c.merges, m)
 		crews[m.RunID] = c

@@ -149,11 +149,68 @@ func (d *digest) shrink(ctx context.Context, journal *natsbus.Journal) error {
 	return nil
 }
 
-func (g gist) entry() (entry, error) {
-	// A copy, or each record would keep the whole of the digest's file in memory.
-	e, err := entryCodec().Unpack(strings.Clone(g.Last))
-	if err != nil {
-		err = fmt.Errorf("load %s: %w", g.Subject, err)
+// kind is the first word of a record's subject.
+func (g gist) kind() string {
+	kind, _, _ := strings.Cut(strings.TrimPrefix(g.Subject, recordPrefix), ".")
+	return kind
+}
+
+func (g gist) entry() (entry, error) { return new(unpacker).unpack(g) }
+
+// An unpacker has room for one of each record that a long past is made of. The tables
+// copy what they are given, so a load would otherwise allocate all of that twice.
+type unpacker struct {
+	entry entry
+	run   run
+	agent agent
+	mail  mail
+	merge queueEntry
+	bill  bill
+}
+
+// unpack returns an entry whose record lasts until the next call.
+func (u *unpacker) unpack(g gist) (entry, error) {
+	switch u.entry = (entry{}); g.kind() {
+	case "run":
+		u.entry.Run = cleared(&u.run)
+	case "agent":
+		u.entry.Agent = cleared(&u.agent)
+	case "mail":
+		u.entry.Mail = cleared(&u.mail)
+	case "merge":
+		u.entry.Merge = cleared(&u.merge)
+	case "bill":
+		u.entry.Bill = cleared(&u.bill)
 	}
-	return e, err
+	// A copy, or each record would keep the whole of the digest's file in memory.
+	if err := entryCodec().UnpackInto(&u.entry, strings.Clone(g.Last)); err != nil {
+		return entry{}, fmt.Errorf("load %s: %w", g.Subject, err)
+	}
+	return u.entry, nil
+}
+
+func cleared[T any](value *T) *T {
+	*value = *new(T)
+	return value
+}
+
+// A census says about how many records a ledger is to hold, so that its maps need not grow.
+type census struct{ runs, agents, mail, merges, bills, events int }
+
+func (d digest) census() (c census) {
+	for _, g := range d.Gists {
+		switch c.events += len(g.Events); g.kind() {
+		case "run":
+			c.runs++
+		case "agent":
+			c.agents++
+		case "mail":
+			c.mail++
+		case "merge":
+			c.merges++
+		case "bill":
+			c.bills++
+		}
+	}
+	return c
 }

@@ -6,8 +6,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -41,12 +43,30 @@ type digestFile string
 
 // read returns an empty digest if the file has none that can be used.
 func (f digestFile) read() digest {
-	data, err := os.ReadFile(string(f))
-	end := len(data) - crc32.Size
-	if err != nil || end < sha256.Size || [sha256.Size]byte(data) != digestStamp() || binary.BigEndian.Uint32(data[end:]) != crc32.ChecksumIEEE(data[:end]) {
+	file, err := os.Open(string(f))
+	if err != nil {
 		return digest{}
 	}
-	d, err := digestCodec().Unpack(string(data[sha256.Size:end]))
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return digest{}
+	}
+	// Straight into a string, since a copy of a long past is tens of megabytes.
+	var text strings.Builder
+	text.Grow(int(info.Size()))
+	sum := crc32.NewIEEE()
+	_, err = io.CopyN(io.MultiWriter(&text, sum), file, info.Size()-crc32.Size)
+	var want uint32
+	if err != nil || binary.Read(file, binary.BigEndian, &want) != nil || want != sum.Sum32() {
+		return digest{}
+	}
+	stamp := digestStamp()
+	packed, stamped := strings.CutPrefix(text.String(), string(stamp[:]))
+	if !stamped {
+		return digest{}
+	}
+	d, err := digestCodec().Unpack(packed)
 	if err != nil {
 		return digest{}
 	}

@@ -44,12 +44,13 @@ type indexes struct {
 // A route is a branch and the target that it is merged into.
 type route struct{ branch, into string }
 
-func newIndexes() indexes {
+func newIndexes(c census) indexes {
+	sized := func(keys int) map[string]index { return make(map[string]index, keys) }
 	return indexes{
-		agentsOf: map[string]index{}, threads: map[string]index{}, scheduled: map[string]index{}, allowed: map[string]index{},
-		byName: map[string]index{}, byBranch: map[string]string{}, byTask: map[string]index{}, byTeam: map[string]index{},
-		parents: map[string]bool{}, sequels: map[string]string{}, ofPull: map[string]index{}, mergesOf: map[string]index{}, byRoute: map[route]index{},
-		inLine: map[string]index{}, receipts: map[string]receipt{}, unread: map[string]index{}, shutdowns: map[string]string{},
+		byName: sized(c.agents), byBranch: make(map[string]string, c.agents), byTask: sized(c.agents), byTeam: sized(c.runs), agentsOf: sized(c.runs),
+		mergesOf: sized(c.merges), byRoute: make(map[route]index, c.merges), threads: sized(c.mail),
+		scheduled: sized(0), allowed: sized(0), ofPull: sized(0), inLine: sized(0), unread: sized(0),
+		parents: map[string]bool{}, sequels: map[string]string{}, receipts: map[string]receipt{}, shutdowns: map[string]string{},
 	}
 }
 
@@ -154,7 +155,7 @@ func (l *ledger) lastMergeOf(a agent) queueEntry {
 
 // reindex makes the indexes anew, as loading the records that are left would.
 func (l *ledger) reindex() {
-	l.indexes = newIndexes()
+	l.indexes = newIndexes(census{runs: len(l.runs.all), agents: len(l.agents.all), mail: len(l.mail.all), merges: len(l.merges.all)})
 	for _, g := range l.groups.rows {
 		l.indexReceipt(g.Receipt)
 	}

@@ -60,10 +60,12 @@ func (l *ledger) load(ctx context.Context, journal *natsbus.Journal) error {
 
 func (l *ledger) loadDigest(journal *natsbus.Journal, d digest, end uint64) error {
 	l.journal, l.dismissed, l.steps = journal, map[string]time.Time{}, map[string]map[string]step{}
-	l.specs, l.indexes = map[specKey]spec{}, newIndexes()
-	l.seq, l.unjudged = end, map[string]bool{}
+	c := d.census()
+	l.runs, l.agents, l.mail, l.merges = newTable[run](c.runs), newTable[agent](c.agents), newTable[mail](c.mail), newTable[queueEntry](c.merges)
+	l.specs, l.indexes, l.trails = map[specKey]spec{}, newIndexes(c), newTrails(c)
+	l.seq, l.unjudged = end, make(map[string]bool, c.runs)
 	l.marks = map[string]schedule.Mark{}
-	l.books = books{map[billKey]bill{}, map[string][]billKey{}}
+	l.books = books{make(map[billKey]bill, c.bills), make(map[string][]billKey, 2*c.bills)}
 	l.daily = map[string][]share{}
 	err := l.loadRecords(d)
 	l.closeBills()

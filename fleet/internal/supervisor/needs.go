@@ -88,7 +88,7 @@ func (s *Supervisor) Dismiss(_ context.Context, by swarm.Caller, id string) erro
 
 // questionNeeds lack their bodies, which are not in memory.
 func (s *Supervisor) questionNeeds() (needs []swarm.Need) {
-	for _, q := range s.mail.liveRows() {
+	for q := range s.mail.eachLive() {
 		if q.Mailbox == swarm.Operator {
 			needs = append(needs, swarm.Need{ID: q.ID, Kind: swarm.NeedQuestion, Title: q.Subject, RunID: q.RunID, Agent: q.From, Since: q.CreatedAt})
 		}
@@ -97,7 +97,7 @@ func (s *Supervisor) questionNeeds() (needs []swarm.Need) {
 }
 
 func (s *Supervisor) mergeNeeds() (needs []swarm.Need) {
-	for _, m := range s.merges.liveRows() {
+	for m := range s.merges.eachLive() {
 		if m.Status == swarm.MergeHeld && m.Cancelled == "" {
 			title := m.Branch + " into " + m.Into
 			if m.Title != "" {
@@ -148,10 +148,10 @@ func (s *Supervisor) budgetNeeds() (needs []swarm.Need) {
 	}
 	look(budget.OfSwarm, budget.Day(time.Now()), s.config().Budget.Daily, swarm.Usage{},
 		swarm.Need{Detail: "At its end, agents that call a model fail until 00:00 UTC. It is set under budget in the swarm's config."})
-	for _, r := range s.runs.liveRows() {
+	for r := range s.runs.eachLive() {
 		look(budget.OfRun, r.ID, r.Budget, r.Before, swarm.Need{Detail: r.Title, RunID: r.ID, Agent: r.Agent})
 	}
-	for _, a := range s.agents.liveRows() {
+	for a := range s.agents.eachLive() {
 		if !a.Status.Ended() {
 			look(budget.OfAgent, a.ID, a.Budget, a.Before, swarm.Need{Detail: a.Title, RunID: a.RunID, Agent: a.Name})
 		}

@@ -18,15 +18,15 @@ func (s *Supervisor) Reading(webhooks []swarm.Webhook) (metrics.Swarm, error) {
 		for event := range outcomes {
 			r.Outcomes[event] = s.tally[event]
 		}
-		for _, run := range s.runs.liveRows() {
+		for run := range s.runs.eachLive() {
 			r.Runs[run.Status]++
 		}
-		for _, a := range s.agents.liveRows() {
+		for a := range s.agents.eachLive() {
 			if r.Agents[a.Status]++; a.Status == swarm.AgentQueued {
 				r.AgentsWaitSince = earlier(r.AgentsWaitSince, a.UpdatedAt)
 			}
 		}
-		for _, m := range s.merges.liveRows() {
+		for m := range s.merges.eachLive() {
 			if r.Merges[m.Status]++; m.Status != swarm.MergeHeld {
 				r.MergesWaitSince = earlier(r.MergesWaitSince, m.CreatedAt)
 			}

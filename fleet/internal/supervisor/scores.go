@@ -88,11 +88,11 @@ func (s *Supervisor) evidenceOf(r run) scorecard.Run {
 		seen.Key, seen.Thwarted = root.scoreKey(), !slices.ContainsFunc(s.agents.of(s.byTeam[r.ID]), func(a agent) bool { return !a.thwarted() })
 	}
 	merges := s.merges.of(s.mergesOf[r.ID])
-	for _, a := range s.agents.of(s.byTeam[r.ID]) {
+	for a := range s.agents.each(s.byTeam[r.ID]) {
 		seen.Key.Mixed = seen.Key.Mixed || (a.Rights.Pushes && a.Turns > 0 && a.scoreKey() != root.scoreKey())
 		// A merge that is queued after the end is in no run. It is of the last to have had the branch.
 		heir := s.runs.rows[s.sequels[r.ID]]
-		for _, m := range s.merges.of(s.byRoute[route{a.Branch, r.Base}]) {
+		for m := range s.merges.each(s.byRoute[route{a.Branch, r.Base}]) {
 			if m.RunID == "" && !m.live() && m.Born > r.Born && (heir.ID == "" || m.Born < heir.Born) {
 				merges = append(merges, m)
 			}
@@ -101,7 +101,7 @@ func (s *Supervisor) evidenceOf(r run) scorecard.Run {
 	for _, m := range slices.DeleteFunc(merges, s.ofNotes) {
 		seen.Merges = append(seen.Merges, m.Merge)
 	}
-	for _, m := range s.merges.of(s.byRoute[route{revertPrefix + r.ID, r.Base}]) {
+	for m := range s.merges.each(s.byRoute[route{revertPrefix + r.ID, r.Base}]) {
 		if m.Status == swarm.MergeMerged {
 			seen.RevertedAt = cmp.Or(seen.RevertedAt, m.EndedAt)
 		}

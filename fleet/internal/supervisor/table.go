@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,6 +48,10 @@ type table[R row] struct {
 	all, live index
 }
 
+func newTable[R row](room int) table[R] {
+	return table[R]{rows: make(map[string]R, room), all: make(index, 0, room)}
+}
+
 func (t *table[R]) set(r R) {
 	if t.rows == nil {
 		t.rows = map[string]R{}
@@ -71,6 +76,20 @@ func (t *table[R]) forget(ids []string) {
 
 // liveRows returns a copy, so that the caller may change the table as it goes.
 func (t *table[R]) liveRows() []R { return t.of(t.live) }
+
+// each yields the rows of an index, and allocates none. The table must not change meanwhile.
+func (t *table[R]) each(x index) iter.Seq[R] {
+	return func(yield func(R) bool) {
+		for _, e := range x {
+			if !yield(t.rows[e.id]) {
+				return
+			}
+		}
+	}
+}
+
+// eachLive is liveRows, for a caller that changes nothing.
+func (t *table[R]) eachLive() iter.Seq[R] { return t.each(t.live) }
 
 // of returns the rows of an index.
 func (t *table[R]) of(x index) []R {

@@ -18,6 +18,12 @@ type trail []uint64
 // case, and of the whole swarm. A feed reads those entries and no others.
 type trails map[source]trail
 
+func newTrails(c census) trails {
+	t := make(trails, c.runs+c.agents)
+	t[source{}] = make(trail, 0, c.events)
+	return t
+}
+
 // add puts events on the trails of whom their entry is about.
 func (t trails) add(e entry, seqs ...uint64) {
 	about, peer := e.about()
@@ -66,20 +72,19 @@ func (t trail) read(ctx context.Context, journal *natsbus.Journal, yield func(na
 
 // loadRecords applies each record's last entry, and lays the trails.
 func (l *ledger) loadRecords(d digest) error {
-	laid := trails{}
+	var u unpacker
 	for _, g := range d.Gists {
-		e, err := g.entry()
+		e, err := u.unpack(g)
 		if err != nil {
 			return err
 		}
 		if l.apply(e); len(g.Events) > 0 {
-			laid.add(e, g.Events...)
+			l.trails.add(e, g.Events...)
 		}
 	}
-	for _, t := range laid {
+	for _, t := range l.trails {
 		slices.Sort(t)
 	}
-	l.trails = laid
 	l.trimTrails()
 	return nil
 }
