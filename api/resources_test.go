@@ -33,7 +33,6 @@ func TestAnAgentSaysThatItWaitsForASlot(t *testing.T) {
 	p.sling("first", b.String())
 	p.sling("second", "true")
 	b.reached()
-	p.sling("third", "true") // no event tells of the reason, but any later change follows it
 	contains(t, p.agent("second").Reason, "waits for a slot", "agents.maxConcurrent")
 
 	b.release()

@@ -81,7 +81,7 @@ type Queue struct {
 }
 
 // Queue adds a swarm. changed is called, with the pool locked, whenever one of
-// its agents gets a slot or meets a shortage; it must not block.
+// its agents gets a slot or meets a shortage of the host; it must not block.
 func (p *Pool) Queue(changed func()) *Queue {
 	q := &Queue{pool: p, changed: changed, asked: map[string]*ticket{}}
 	p.update(func() { p.queues = append(p.queues, q) })
@@ -99,11 +99,9 @@ func (q *Queue) Ask(id string, need Need) bool {
 	q.pool.mu.Lock()
 	defer q.pool.mu.Unlock()
 	if q.asked[id] == nil {
-		t := &ticket{need: need, shortage: Slots}
-		q.asked[id], q.waiting = t, append(q.waiting, t)
-		if q.pool.grant(); !t.held && t.shortage == Slots {
-			q.changed()
-		}
+		q.asked[id] = &ticket{need: need, shortage: Slots}
+		q.waiting = append(q.waiting, q.asked[id])
+		q.pool.grant()
 	}
 	return q.asked[id].held
 }

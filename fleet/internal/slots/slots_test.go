@@ -42,10 +42,10 @@ func TestAdoptedAgentsCountAgainstTheLimits(t *testing.T) {
 	other.SetLimit(1)
 	adopted.Take("1")
 	adopted.Take("2")
-	if adopted.Release("1"); other.Ask("3", Begin) || other.Shortage("3") != Slots || woken != 1 {
-		t.Errorf("while the pool was full: lacks %v, woken %d times", other.Shortage("3"), woken)
+	if adopted.Release("1"); other.Ask("3", Begin) || other.Shortage("3") != Slots {
+		t.Errorf("while the pool was full, it lacked %v", other.Shortage("3"))
 	}
-	if adopted.Close(); woken != 2 || !other.Ask("3", Begin) {
+	if adopted.Close(); woken != 1 || !other.Ask("3", Begin) {
 		t.Errorf("after a swarm closed: woken %d times, slot %v", woken, other.Ask("3", Begin))
 	}
 }

@@ -38,15 +38,11 @@ func (s *Supervisor) settleOnce() error {
 	if err := s.settleRestraints(); err != nil {
 		return err
 	}
-	cramped := s.opts.Disk.Low()
-	if err := s.settleRoom(cramped); err != nil {
-		return err
-	}
 	if err := s.settleClaims(); err != nil { // before a run can end unclaimed
 		return err
 	}
 	s.settlePicker()
-	waits := s.waits()
+	waits, cramped := s.waits(), s.opts.Disk.Low()
 	for _, a := range s.agents.liveRows() {
 		// Settling one agent can change another.
 		if a = s.agents.rows[a.ID]; cramped && s.needsRoom(a) {
@@ -54,6 +50,9 @@ func (s *Supervisor) settleOnce() error {
 		} else if err := s.settleAgent(a, waits); err != nil {
 			return err
 		}
+	}
+	if err := s.settleRoom(cramped); err != nil { // once each has asked for its slot
+		return err
 	}
 	if err := s.closeDeadQuestions(); err != nil {
 		return err

@@ -108,7 +108,7 @@ func (s *Supervisor) advance(a agent, w waits) error {
 	case !s.mayWork(a):
 		return s.rest(a, swarm.AgentQueued)
 	}
-	if shortageIn(a.Reason) != "" { // its slot has come since settleRoom looked
+	if shortageIn(a.Reason) != "" { // so that the next event does not have it
 		a.Reason = ""
 	}
 	switch {
