@@ -5,27 +5,22 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"sync"
 	"time"
 )
 
 // A slack says how far the heap may grow past what is live before garbage is collected:
 // by so many bytes, but within two percentages of what is live.
-type slack struct {
-	bytes       uint64
-	least, most uint64
-}
+type slack struct{ bytes, least, most uint64 }
 
 var (
 	// Most of what a start allocates is there to stay, so looking through it again and again frees little.
-	startingSlack = slack{1 << 30, 100, 800}
-	// Go's own rule would hold a large fleet's records and JetStream's buffers twice over.
-	servingSlack = slack{64 << 20, 50, 100}
+	startingSlack = slack{bytes: 2 << 30, least: 100, most: 800}
+	// Go's own rule, 100%, would hold a large fleet's records and JetStream's buffers twice over.
+	servingSlack = slack{bytes: 64 << 20, least: 50, most: 100}
 )
 
-func (s slack) percent(live uint64) int {
-	return int(min(max(100*s.bytes/max(live, 1), s.least), s.most))
-}
+// slackTick is short enough for a start to allocate only tens of megabytes in one.
+const slackTick = 20 * time.Millisecond
 
 // paceHeap has the collector keep to startingSlack, and to servingSlack soon after started is called.
 // With GOGC set it does nothing. GOMEMLIMIT holds in either case.
@@ -33,36 +28,33 @@ func paceHeap() (started func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}
 	}
-	p, began := &pacer{slack: startingSlack}, time.Now()
-	p.follow()
-	return func() {
-		// The change sets off a collection, which the first requests are not to wait for.
-		time.AfterFunc(time.Since(began), func() {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			p.slack = servingSlack
-			p.apply()
-		})
-	}
+	began, over := time.Now(), make(chan struct{})
+	go func() {
+		// By the clock, since a busy process hears late of a collection, and this slack would be huge by then.
+		for tick := time.Tick(slackTick); ; startingSlack.apply() {
+			select {
+			case <-tick:
+			case <-over:
+				servingSlack.keep()
+				return
+			}
+		}
+	}()
+	// The change sets off a collection, which the first requests are not to wait for.
+	return func() { time.AfterFunc(time.Since(began), func() { close(over) }) }
 }
 
-type pacer struct {
-	mu    sync.Mutex
-	slack slack
+// keep applies the slack now, and after each collection.
+func (s slack) keep() {
+	s.apply()
+	runtime.AddCleanup(new(*slack), slack.keep, s) // garbage from the start
 }
 
-// follow applies the slack now, and after each collection.
-func (p *pacer) follow() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.apply()
-	runtime.AddCleanup(new(*pacer), (*pacer).follow, p) // garbage from the start
-}
-
-func (p *pacer) apply() {
+func (s slack) apply() {
 	now := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/gogc:percent"}}
 	metrics.Read(now)
-	if percent := p.slack.percent(now[0].Value.Uint64()); uint64(percent) != now[1].Value.Uint64() { // setting it stops the world
-		debug.SetGCPercent(percent)
+	live, set := max(now[0].Value.Uint64(), 1), now[1].Value.Uint64()
+	if percent := min(max(100*s.bytes/live, s.least), s.most); percent != set { // setting it stops the world
+		debug.SetGCPercent(int(percent))
 	}
 }

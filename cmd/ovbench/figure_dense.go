@@ -83,29 +83,42 @@ func (c *crowd) timeReads(prefix string, patterns ...string) probe {
 	}
 }
 
-// denseRestart is the time from before a killed crowd with a long past is started again
-// until its busiest swarm has taken a mail, and the overview has been read of every swarm.
+// denseRestart is the time from before a crowd with a long past is started again until its
+// busiest swarm has taken a mail, and the overview has been read of every swarm.
 var denseRestart = figure{
 	name: "dense-restart",
 	rows: func(ctx context.Context, r *rig, samples uint, progress io.Writer) ([]result, error) {
 		return r.measureCrowd(ctx, r.crowd, samples, progress, func(ctx context.Context, c *crowd) ([]scaleFigure, error) {
 			floor, err := c.empty.restartWith(ctx, 0)
 			within := target{"at most 5 s", func(value, _ float64) bool { return value <= 5000 }}
-			restart := func(ctx context.Context) (float64, error) { return c.restart(ctx, progress) }
-			return []scaleFigure{{figure{name: "dense-restart", unit: "ms", samples: 3, summary: median, target: within}, probes{restart, floor}}}, err
+			after := func(name string, signal syscall.Signal) scaleFigure {
+				restart := func(ctx context.Context) (float64, error) { return c.restart(ctx, signal, progress) }
+				return scaleFigure{figure{name: name, unit: "ms", samples: 3, summary: median, target: within}, probes{restart, floor}}
+			}
+			return []scaleFigure{after("dense-restart", syscall.SIGKILL), after("dense-restart-clean", syscall.SIGTERM)}, err
 		})
 	},
 }
 
-func (c *crowd) restart(ctx context.Context, progress io.Writer) (float64, error) {
-	c.halt(syscall.SIGKILL)
+func (c *crowd) restart(ctx context.Context, signal syscall.Signal, progress io.Writer) (float64, error) {
+	mail := func(swarmID string) error {
+		_, err := insist(ctx, func() (swarm.Sent, error) {
+			return c.api.Swarm(swarmID).SendMail(ctx, swarm.MailRequest{To: swarm.Operator, Subject: "Here"})
+		})
+		return err
+	}
+	// The worst case: after a kill, JetStream reads the whole of each journal that was written of late.
+	for _, share := range c.shares {
+		if err := mail(share.ID); err != nil {
+			return 0, err
+		}
+	}
+	c.halt(signal)
 	start := time.Now()
 	if err := c.serve(ctx); err != nil {
 		return 0, err
 	}
-	if _, err := insist(ctx, func() (swarm.Sent, error) {
-		return c.api.Swarm(c.shares[0].ID).SendMail(ctx, swarm.MailRequest{To: swarm.Operator, Subject: "Back"})
-	}); err != nil {
+	if err := mail(c.shares[0].ID); err != nil {
 		return 0, err
 	}
 	if _, err := c.api.Overview(ctx, swarm.OverviewQuery{}); err != nil {
@@ -113,6 +126,6 @@ func (c *crowd) restart(ctx context.Context, progress io.Writer) (float64, error
 	}
 	took := milliseconds(time.Since(start))
 	resident, err := memoryOf(residentSize, c.server.Load().Pid)(ctx)
-	fmt.Fprintf(progress, "the fleet is back, and holds %.0f MB\n", resident)
+	fmt.Fprintf(progress, "the fleet is back in %.0f ms, and holds %.0f MB\n", took, resident)
 	return took, cmp.Or(err, c.check(ctx), sleep(ctx, adoptionTime))
 }

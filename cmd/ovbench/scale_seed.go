@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -102,7 +103,8 @@ func (f *fleet) seed(ctx context.Context, swarms []history.Swarm, progress io.Wr
 	if err := history.Multiply(ctx, f.data, ran, swarms); err != nil {
 		return err
 	}
-	syscall.Sync() // or the samples would wait for the disk
+	debug.FreeOSMemory() // gigabytes, which the page cache has more use for
+	syscall.Sync()       // or the samples would wait for the disk
 	start := time.Now()
 	if err := f.serve(ctx); err != nil {
 		return err

@@ -114,3 +114,16 @@ func TestADigestFileIsTrustedOnlyIfItIsWholeAndOfThisJournal(t *testing.T) {
 		}
 	}
 }
+
+func TestALoadedRecordHasNothingOfTheOneBefore(t *testing.T) {
+	l, ok := newLedger(t)
+	for i, of := range []run{{Ending: &ending[swarm.RunStatus]{Actor: "one"}, Answers: []string{"a"}}, {Ending: &ending[swarm.RunStatus]{Reason: "two"}}, {}} {
+		of.ID, of.Output = fmt.Sprint("run-", i), []byte("null") // as JSON reads one that is missing
+		ok(l.putRun("run.queued", swarm.Fleet, of))
+	}
+	var loaded ledger
+	ok(loaded.load(t.Context(), l.journal))
+	if !reflect.DeepEqual(loaded.runs.rows, l.runs.rows) {
+		t.Errorf("it loaded\n%+v\nfrom\n%+v", loaded.runs.rows, l.runs.rows)
+	}
+}

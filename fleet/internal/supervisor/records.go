@@ -21,7 +21,7 @@ import (
 
 // An entry is one append: a record's new state, and the event that it is.
 type entry struct {
-	Event string `json:"event,omitempty"` // empty for bookkeeping, which is in no feed
+	Event string `json:"event,omitempty"` // empty for bookkeeping, which is in no feed; first, since a digest looks for it there
 	Actor string `json:"actor,omitempty"`
 
 	// Exactly one of these is set.
