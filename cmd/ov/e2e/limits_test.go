@@ -110,11 +110,16 @@ func TestInputAtALimitIsTakenAndOneMoreIsRefused(t *testing.T) {
 		{"a run's labels", "POST runs", 32, items(`{"prompt":"x","labels":{@}}`, `"k#":"v"`)},
 		{"an agent's name", "POST agents", 63, letters(`{"prompt":"x","name":"@"}`, 0)},
 		{"an agent's files", "POST agents", 200, items(`{"prompt":"x","files":[@]}`, `"f#"`)},
+		{"a glob's choices", "POST agents", 1000, items(`{"prompt":"x","files":["{@}"]}`, "")},
 		{"a group's tasks", "POST groups", 1000, items(`{"name":"g","tasks":[@]}`, `"t#"`)},
 		{"a token's swarms", "POST /api/v1/tokens", 100, items(`{"name":"t","role":"read","swarms":[@]}`, `"s#"`)},
 		{"a swarm's id", "POST /api/v1/swarms", 63, letters(`{"id":"@","repo":`+remote+`}`, 0)},
 		{"a swarm's config", configure, 256 << 10, letters(config(`{"sandbox":{"setup":"@"}}`), len(emptyConfig))},
 		{"a role's name", configure, 20, letters(config(`{"roles":{"@":{"instructions":"x"}}}`), 0)},
+		{"the notes that are told", configure, 64, func(n int) string { return config(fmt.Sprintf(`{"mulch":{"primeSize":"%dKiB"}}`, n)) }},
+		{"a gate's retries", configure, 5, func(n int) string {
+			return config(fmt.Sprintf(`{"project":{"qualityGates":[{"name":"g","command":"x","retries":%d}]}}`, n))
+		}},
 		{"schedules", configure, 50, items(config(`{"schedules":[@]}`), `{"name":"s#","cron":"0 0 29 2 *","prompt":"x"}`)},
 		{"webhooks", configure, 20, items(config(`{"webhooks":[@]}`), `{"name":"w#","url":"`+f.url()+`/#","secret":{"env":"GIT_TOKEN"},"events":["run.failed"]}`)},
 		{"candidates", configure, 16, items(config(`{"routing":{"candidates":[@]}}`), `{"runtime":"claude","model":"m#"}`)},

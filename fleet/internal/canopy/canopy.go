@@ -37,7 +37,11 @@ type prompt struct {
 type Prompts struct {
 	Warnings []string // each names a line that was skipped
 	byName   map[string]prompt
+	unread   error
 }
+
+// Unreadable stands for a File that cannot be read, and gives that cause for every profile.
+func Unreadable(cause error) Prompts { return Prompts{unread: cause} }
 
 // Parse reads File.
 func Parse(text string) Prompts {
@@ -65,6 +69,9 @@ func Parse(text string) Prompts {
 
 // Render returns the bodies of a prompt's sections, with those that it inherits.
 func (all Prompts) Render(name string) (string, error) {
+	if all.unread != nil {
+		return "", all.unread
+	}
 	sections, err := all.resolve(name, nil, new(maxParts))
 	var bodies []string
 	for _, s := range sections {

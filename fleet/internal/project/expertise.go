@@ -73,7 +73,7 @@ func (p *Project) Profiles(ctx context.Context, view View) (canopy.Prompts, erro
 		case err == nil, errors.Is(err, fs.ErrNotExist):
 			return canopy.Parse(string(data)), nil
 		case swarm.CodeOf(err) == swarm.TooLarge, swarm.CodeOf(err) == swarm.Invalid:
-			return canopy.Prompts{Warnings: []string{err.Error()}}, nil
+			return canopy.Unreadable(err), nil
 		default:
 			return canopy.Prompts{}, err
 		}
