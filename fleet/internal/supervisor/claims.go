@@ -87,12 +87,12 @@ func (s *Supervisor) bindClaims() error {
 		return s.moveClaim(c, swarm.ClaimWorking, "")
 	}
 	var err error
-	for _, e := range s.runs.live {
+	for _, e := range s.runs.awake {
 		if r := s.runs.rows[e.id]; r.Root.Claims {
 			err = cmp.Or(err, bind(r.root(), r.Born))
 		}
 	}
-	for _, e := range s.agents.live {
+	for _, e := range s.agents.awake {
 		if a := s.agents.rows[e.id]; a.Claims && a.ID != s.runs.rows[a.RunID].rootID() {
 			err = cmp.Or(err, bind(a, a.Born))
 		}

@@ -15,17 +15,20 @@ type waits struct {
 	merges    map[string][]queueEntry
 }
 
-func (s *Supervisor) waits() waits {
+func (s *Supervisor) waits() waits { return s.waitsAmong(s.mail.live) }
+
+// waitsAmong leaves out all other questions. No sleeper is anybody's child.
+func (s *Supervisor) waitsAmong(questions index) waits {
 	w := waits{map[string][]mail{}, map[string][]string{}, map[string][]queueEntry{}}
-	for question := range s.mail.eachLive() {
+	for question := range s.mail.each(questions) {
 		w.questions[question.Sender] = append(w.questions[question.Sender], question)
 	}
-	for _, e := range s.agents.live {
+	for _, e := range s.agents.awake {
 		if a := s.agents.rows[e.id]; a.RootID != a.ID && s.active(a) {
 			w.children[a.ParentID] = append(w.children[a.ParentID], a.ID)
 		}
 	}
-	for r := range s.runs.eachLive() {
+	for r := range s.runs.each(s.runs.awake) {
 		if parent := r.Root.ParentID; parent != "" {
 			w.children[parent] = append(w.children[parent], r.rootID())
 		}
@@ -40,6 +43,7 @@ func (s *Supervisor) waits() waits {
 type crew struct {
 	agents []agent
 	merges []queueEntry
+	asked  []mail // its own open questions
 	// questions are those that its idle agents wait on, then those of the agents
 	// that these wait for, and so on, in whatever run.
 	questions  []mail
@@ -48,7 +52,7 @@ type crew struct {
 
 func (s *Supervisor) crews() map[string]crew {
 	crews := map[string]crew{}
-	for _, e := range s.agents.live {
+	for _, e := range s.agents.awake {
 		if a := s.agents.rows[e.id]; a.RunID != "" && s.active(a) {
 			c := crews[a.RunID]
 			c.agents = append(c.agents, a)
@@ -60,7 +64,13 @@ func (s *Supervisor) crews() map[string]crew {
 		c.merges = append(c.merges, m)
 		crews[m.RunID] = c
 	}
-	w := s.waits()
+	for q := range s.mail.each(s.mail.awake) {
+		if c := crews[q.RunID]; q.RunID != "" {
+			c.asked = append(c.asked, q)
+			crews[q.RunID] = c
+		}
+	}
+	w := s.waitsAmong(s.mail.awake)
 	look := func(id string) rules.Waiter { return s.waiter(s.agents.rows[id], w) }
 	for id, c := range crews {
 		var ids []string

@@ -42,6 +42,7 @@ type ledger struct {
 	daily  map[string][]share // by day, the sums of its bills; nil once one has changed
 	scores
 	indexes
+	sleepers sleepers
 
 	steps     map[string]map[string]step // by run, and then by name
 	dismissed map[string]time.Time       // by the id of a need
@@ -103,6 +104,7 @@ func (l *ledger) replay(stored natsbus.Entry) error {
 // applyAt is apply for an entry that was written after the load.
 func (l *ledger) applyAt(seq uint64, e entry) {
 	l.apply(e)
+	l.rouseNamed(e)
 	if e.Event != "" {
 		l.trails.add(e, seq)
 		if l.noted != nil {

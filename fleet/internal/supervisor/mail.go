@@ -153,8 +153,12 @@ func (s *Supervisor) stamp(m mail) mail {
 	m.Subject, m.Body, m.Payload = s.mask(m.Subject), s.mask(m.Body), s.maskJSON(m.Payload)
 	m.Type, m.Priority, m.CreatedAt = cmp.Or(m.Type, swarm.MailStatus), cmp.Or(m.Priority, swarm.PriorityNormal), now()
 	m.Awaited = m.awaited() && m.Sender != m.Mailbox
-	for _, question := range s.mail.liveRows() {
-		if m.answers(question) {
+	among := s.mail.live
+	if thread := s.threads[m.ThreadID]; len(thread) < len(among) {
+		among = thread
+	}
+	for _, question := range s.mail.of(among) {
+		if question.live() && m.answers(question) {
 			m.Answered = append(m.Answered, question.ID)
 		}
 	}

@@ -27,7 +27,7 @@ func (s *Supervisor) closeDeadQuestions() error {
 		a, ok := s.agents.rows[mailbox]
 		return ok && !s.active(a)
 	}
-	for _, q := range s.mail.liveRows() {
+	for _, q := range s.mail.awakeRows() {
 		var err error
 		switch asker := s.agents.rows[q.Sender]; {
 		case !ended(q.Sender) && !ended(q.Mailbox):
@@ -64,7 +64,7 @@ func (s *Supervisor) replyFor(a agent, q mail, typ swarm.MailType, body string) 
 // answerOutsiders makes a turn's answer the reply to each question from outside
 // the swarm that the agent has read and left open, so that nobody asks in vain.
 func (s *Supervisor) answerOutsiders(a agent, answer string) error {
-	for _, q := range s.mail.liveRows() {
+	for _, q := range s.mail.awakeRows() {
 		if q.Mailbox == a.ID && q.Read && q.fromOutside() {
 			if err := s.replyFor(a, q, swarm.MailResult, answer); err != nil {
 				return err
@@ -92,8 +92,7 @@ func (s *Supervisor) dueQuestion(r run, c crew) (_ mail, due bool) {
 	if r.Questions == swarm.QuestionsWait {
 		return mail{}, false
 	}
-	own := slices.DeleteFunc(s.mail.liveRows(), func(q mail) bool { return q.RunID != r.ID })
-	for _, q := range slices.Concat(own, c.questions) {
+	for _, q := range slices.Concat(c.asked, c.questions) {
 		if q.toOutside() && (q.RunID == r.ID || q.RunID == "") && s.passed(q.CreatedAt.Add(time.Duration(r.QuestionTimeout))) {
 			return q, true
 		}

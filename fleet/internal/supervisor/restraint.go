@@ -67,7 +67,7 @@ func (s *Supervisor) settleRestraints() error {
 	if err := s.followRestraints(); err != nil {
 		return err
 	}
-	for _, a := range s.agents.liveRows() {
+	for _, a := range s.agents.awakeRows() {
 		switch waits := s.paused() && a.Status == swarm.AgentQueued; {
 		case waits && a.Reason == "":
 			a.Reason = onPause
@@ -80,7 +80,7 @@ func (s *Supervisor) settleRestraints() error {
 			return err
 		}
 	}
-	for _, r := range s.runs.liveRows() {
+	for _, r := range s.runs.awakeRows() {
 		switch stopped := !r.StoppedAt.IsZero(); {
 		case s.paused() && !stopped && r.timed():
 			r.StoppedAt = now()

@@ -59,7 +59,7 @@ func (s *Supervisor) needsRoom(a agent) bool {
 
 // settleRoom has the records say what waits for the host, and makes what room it can on the disk.
 func (s *Supervisor) settleRoom(cramped bool) error {
-	for _, e := range slices.Clone(s.agents.live) {
+	for _, e := range slices.Clone(s.agents.awake) {
 		a := s.agents.rows[e.id]
 		if event, changed := explain(&a.Reason, s.shortageFor(a, cramped), "agent.queued"); changed {
 			if err := s.putAgent(event, swarm.Fleet, a); err != nil {
@@ -67,7 +67,7 @@ func (s *Supervisor) settleRoom(cramped bool) error {
 			}
 		}
 	}
-	for _, r := range s.runs.liveRows() {
+	for _, r := range s.runs.awakeRows() {
 		if event, changed := explain(&r.Reason, hostShortageIn(s.agents.rows[r.rootID()].Reason), "run."+string(r.Status)); changed {
 			if err := s.putRun(event, swarm.Fleet, r); err != nil {
 				return err

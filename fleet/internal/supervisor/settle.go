@@ -8,6 +8,8 @@ func (s *Supervisor) settle() {
 	s.due = time.Time{}
 	s.slots.SetLimit(s.config().Agents.MaxConcurrent)
 
+	s.makeRound()
+
 	// One step can call for another, as when a run's new builder needs a sandbox.
 	for again := true; again; {
 		before := s.seq
@@ -16,7 +18,9 @@ func (s *Supervisor) settle() {
 			s.passed(time.Now().Add(retryAfter))
 			break
 		}
-		again = s.seq != before
+		if again = s.seq != before; !again && len(s.sleepers) == 0 {
+			s.lull()
+		}
 	}
 
 	s.alarm.Stop()
@@ -42,8 +46,8 @@ func (s *Supervisor) settleOnce() error {
 		return err
 	}
 	s.settlePicker()
-	waits, cramped := s.waits(), s.opts.Disk.Low()
-	for _, a := range s.agents.liveRows() {
+	waits, cramped := s.waitsAmong(s.mail.awake), s.opts.Disk.Low()
+	for _, a := range s.agents.awakeRows() {
 		// Settling one agent can change another.
 		if a = s.agents.rows[a.ID]; cramped && s.needsRoom(a) {
 			s.slots.Release(a.ID)
@@ -65,7 +69,7 @@ func (s *Supervisor) settleOnce() error {
 		return err
 	}
 	crews := s.crews()
-	for _, r := range s.runs.liveRows() {
+	for _, r := range s.runs.awakeRows() {
 		if err := s.settleRun(r, crews[r.ID]); err != nil {
 			return err
 		}

@@ -104,6 +104,7 @@ type Supervisor struct {
 	leaving    map[string]bool      // the workspaces of sandboxes that have lost their box, and are being removed
 	busy       map[string]func()    // the records that a task is at work on, and how to interrupt it
 	claims     map[string]time.Time // until when a mail is held for the reader who claimed it
+	roundAt    time.Time            // when settle next looks at the sleepers; zero if it has since anything happened
 	due        time.Time            // the earliest deadline that this settle has met
 	creating   map[string]bool      // the idempotency keys of the requests in hand
 	nextLook   map[string]time.Time // at each open pull request

@@ -46,6 +46,9 @@ type row interface {
 type table[R row] struct {
 	rows      map[string]R
 	all, live index
+
+	awake  index // the live, less the sleepers'
+	asleep map[string]bool
 }
 
 func newTable[R row](room int) table[R] {
@@ -60,6 +63,7 @@ func (t *table[R]) set(r R) {
 	t.rows[id] = r
 	t.all = t.all.with(id, born, true)
 	t.live = t.live.with(id, born, r.live())
+	t.awake = t.awake.with(id, born, r.live() && !t.asleep[id])
 }
 
 // forget removes the rows with those ids, if they are there.
@@ -71,7 +75,7 @@ func (t *table[R]) forget(ids []string) {
 		_, there := t.rows[e.id]
 		return !there
 	}
-	t.all, t.live = slices.DeleteFunc(t.all, gone), slices.DeleteFunc(t.live, gone)
+	t.all, t.live, t.awake = slices.DeleteFunc(t.all, gone), slices.DeleteFunc(t.live, gone), slices.DeleteFunc(t.awake, gone)
 }
 
 // liveRows returns a copy, so that the caller may change the table as it goes.
