@@ -39,7 +39,7 @@ type drillOptions struct {
 	runtime       string
 
 	soak  *soak // if set, it says when the drill ends, and faults does not
-	solos uint  // more runs to keep under way
+	solos uint  // more runs that a soak may have under way
 }
 
 func faultsCommand(flags *pflag.FlagSet) func(context.Context) error {
@@ -196,7 +196,7 @@ func (d *drill) work(ctx context.Context, deck []fault, progress io.Writer) erro
 	defer giveUp(nil)
 	chores := append(slices.Repeat([]chore{d.handOut}, int(d.opts.teams)), d.sendNotes, d.postRuns(spoiledJob, soloJob, soloJob, teamJob))
 	for range d.opts.solos {
-		chores = append(chores, d.postRuns(soloJob))
+		chores = append(chores, d.opts.soak.paced(d, d.postRuns(soloJob)))
 	}
 	var operator sync.WaitGroup
 	harmed, done := context.WithCancel(ctx)

@@ -21,6 +21,7 @@ var figures = []figure{
 	stepGap, stepGrowth,
 	floodRead, floodMailToTurn,
 	dense, denseRestart,
+	growthSwarms, growthAgents, growthRuns, growthMail, growthFiles,
 }
 
 const (

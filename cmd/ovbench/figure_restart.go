@@ -56,12 +56,7 @@ func (f *fleet) restartWith(ctx context.Context, agents int) (probe, error) {
 func (f *fleet) restartToServing(ctx context.Context, s *client.Swarm, agents int) (float64, error) {
 	f.halt(syscall.SIGKILL)
 	start := time.Now()
-	if err := f.serve(ctx); err != nil {
-		return 0, err
-	}
-	if _, err := insist(ctx, func() (swarm.Sent, error) {
-		return s.SendMail(ctx, swarm.MailRequest{To: swarm.Operator, Subject: "Back"})
-	}); err != nil {
+	if err := f.serveUntilMailed(ctx, s); err != nil {
 		return 0, err
 	}
 	working, err := countWorking(ctx, s)
@@ -70,6 +65,17 @@ func (f *fleet) restartToServing(ctx context.Context, s *client.Swarm, agents in
 		err = fmt.Errorf("only %d of %d agents kept their turn", working, agents)
 	}
 	return took, cmp.Or(err, sleep(ctx, adoptionTime))
+}
+
+// serveUntilMailed starts a fleet that is down, and returns once that swarm has taken a mail.
+func (f *fleet) serveUntilMailed(ctx context.Context, s *client.Swarm) error {
+	if err := f.serve(ctx); err != nil {
+		return err
+	}
+	_, err := insist(ctx, func() (swarm.Sent, error) {
+		return s.SendMail(ctx, swarm.MailRequest{To: swarm.Operator, Subject: "Back"})
+	})
+	return err
 }
 
 // countWorking counts the agents that are at work in their first sandbox.

@@ -63,7 +63,7 @@ func figuresCommand(flags *pflag.FlagSet) func(context.Context) error {
 	flags.StringSliceVar(&opts.only, "only", nil, "measure only these figures: "+figureNames())
 	flags.UintVar(&opts.samples, "samples", 0, "the samples to take of each figure and floor; by default each figure's own number")
 	flags.StringVar(&opts.overstory, "overstory", "", "the program of an installed Overstory, to measure in the same run; without it, its figures are quoted")
-	flags.UintVar(&opts.shrink, "shrink", 1, "divide the swarms, agents and runs of the dense figures by this")
+	flags.UintVar(&opts.shrink, "shrink", 1, "divide the sizes of the dense and the growth figures by this")
 	return func(ctx context.Context) error {
 		results, err := run(ctx, opts, os.Stderr)
 		return errors.Join(err, writeTable(os.Stdout, results))
@@ -88,7 +88,7 @@ func run(ctx context.Context, opts options, progress io.Writer) (results []resul
 	defer func() { err = errors.Join(err, r.close()) }()
 	r.queue, r.chain, r.burst, r.large = opts.queue, opts.chain, opts.burst, opts.large
 	r.overstory = opts.overstory
-	r.crowd = fullCrowd.shrunk(opts.shrink)
+	r.crowd, r.shrink = fullCrowd.shrunk(opts.shrink), opts.shrink
 
 	for _, f := range chosen {
 		if opts.samples > 0 {

@@ -32,7 +32,7 @@ func TestEveryFigureCanBeMeasured(t *testing.T) {
 	if err := cmp.Or(err, writeTable(t.Output(), results)); err != nil {
 		t.Fatal(err)
 	}
-	if want := len(figures) + 5; len(results) != want { // dense has five rows, and dense-restart two
+	if want := len(figures) + 6*4 + 1; len(results) != want { // dense and each growth figure have five rows, and dense-restart two
 		t.Errorf("got %d results, want %d", len(results), want)
 	}
 	for _, r := range results {

@@ -45,9 +45,10 @@ type rig struct {
 	keep     bool   // dir outlasts it
 	queue    queueSize
 	crowd    crowdSize
-	chain    int // the steps of a short workflow
-	burst    int // the agents that are posted at once
-	large    int // the files of the large repository
+	shrink   uint // divides the sizes of the growth figures
+	chain    int  // the steps of a short workflow
+	burst    int  // the agents that are posted at once
+	large    int  // the files of the large repository
 
 	overstory string // the original's program, or "" if its figures are quoted
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -31,7 +32,7 @@ func soakCommand(flags *pflag.FlagSet) func(context.Context) error {
 	opts.declare(flags)
 	flags.DurationVar(&s.duration, "duration", 30*time.Minute, "the least time for which the fleet works")
 	flags.UintVar(&s.runs, "runs", 2000, "the least number of runs")
-	flags.UintVar(&opts.solos, "solos", 8, "how many solo runs are under way at once, beside the drill's own work")
+	flags.UintVar(&opts.solos, "solos", 8, "how many solo runs may be under way at once, beside the drill's own work")
 	flags.Uint64Var(&opts.seed, "seed", 1, "decides the order of the faults, and the pauses between them")
 	flags.DurationVar(&opts.pause, "pause", 10*time.Second, "the longest pause between two faults, unless the agents are slow")
 	for _, f := range faults {
@@ -58,6 +59,16 @@ func soakCommand(flags *pflag.FlagSet) func(context.Context) error {
 // over reports whether the fleet has worked for long enough.
 func (s *soak) over(d *drill) bool {
 	return time.Since(s.began) >= s.duration && d.jobsSoFar() >= int(s.runs)
+}
+
+// paced skips a chore while the soak is ahead of its time, so that its past is as long on every machine.
+func (s *soak) paced(d *drill, do chore) chore {
+	return func(ctx context.Context, dice *rand.Rand) error {
+		if due := float64(s.runs) * time.Since(s.began).Seconds() / s.duration.Seconds(); float64(d.jobsSoFar()) > due {
+			return sleep(ctx, upTo(dice, time.Second))
+		}
+		return do(ctx, dice)
+	}
 }
 
 func (d *drill) jobsSoFar() (n int) {
