@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"encoding/json"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -116,4 +117,19 @@ func TestADataFolderInUseOrOfANewerFormatIsRefused(t *testing.T) {
 	check(os.WriteFile(filepath.Join(opts.DataDir, "format.json"), []byte(`{"format": 2}`), 0o600))
 	try(fleet.Open(f.ctx, opts)).refused(t, swarm.Unsupported, "format 2", "newer ov")
 	equal(t, "the folder", sh(t, opts.DataDir, "ls"), "format.json")
+}
+
+func TestLinkWaits(t *testing.T) { // the name is in the socket's path, which must be short
+	dir := t.TempDir()
+	m := try(fleet.Open(t.Context(), fleet.Options{DataDir: dir, Sandbox: "process", Binary: ov})).ok(t)
+	caller, err := net.Dial("unix", filepath.Join(dir, "link", "link.sock"))
+	check(m.Close())
+	if err != nil {
+		t.Fatalf("a fleet that does not serve yet turns a runner away: %v", err)
+	}
+	defer caller.Close()
+	check(caller.SetDeadline(time.Now().Add(patience)))
+	if _, err := caller.Read(make([]byte, 1)); err == nil || os.IsTimeout(err) {
+		t.Errorf("a fleet that has closed keeps a runner waiting: %v", err)
+	}
 }

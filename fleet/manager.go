@@ -7,8 +7,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -64,6 +66,7 @@ type Manager struct {
 	slots      *slots.Pool
 	spares     *semaphore.Weighted
 	watchers   watchers
+	earlyLink  atomic.Pointer[net.Listener] // until ListenLink hands it over
 
 	ctx    context.Context // ends at Close
 	cancel context.CancelFunc
@@ -103,6 +106,12 @@ func Open(ctx context.Context, opts Options) (_ *Manager, err error) {
 	if m.data, err = openDataFolder(opts.DataDir); err != nil {
 		return nil, err
 	}
+	// Runners then wait in its queue. Hundreds that keep calling would take much of the CPU that a start needs.
+	early, err := m.ListenLink()
+	if err != nil {
+		return nil, err
+	}
+	m.earlyLink.Store(&early)
 	if m.disk, err = disk.Watch(m.data.root, m.config.FreeDisk, m.log, m.wakeSwarms); err != nil {
 		return nil, err
 	}
@@ -180,6 +189,9 @@ func (m *Manager) Close() error {
 	}
 	if m.backend != nil {
 		errs = append(errs, m.backend.Close())
+	}
+	if early := m.earlyLink.Swap(nil); early != nil {
+		errs = append(errs, (*early).Close())
 	}
 	if m.data != nil {
 		errs = append(errs, m.data.close())
