@@ -53,11 +53,12 @@ func (s *Supervisor) boot(event string, a agent) error {
 		if a.Ending != nil || a.Judges != "" {
 			view.Config.Sandbox = forSaving(view.Config.Sandbox)
 		}
-		if err := s.start(b, secret, s.workspace(a.folder()), view, true, source{a.RunID, a.Name}); err != nil {
-			return fmt.Errorf("its sandbox did not start: %w", err)
-		}
-		if fresh {
+		err = s.start(b, secret, s.workspace(a.folder()), view, true, source{a.RunID, a.Name})
+		if fresh && (err == nil || b.halted()) { // a quick agent can end before a slow engine has answered
 			s.noteUse()
+		}
+		if err != nil {
+			return fmt.Errorf("its sandbox did not start: %w", err)
 		}
 		return nil
 	})
