@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -12,15 +14,24 @@ import (
 // by so many bytes, but within two percentages of what is live.
 type slack struct{ bytes, least, most uint64 }
 
-var (
-	// Most of what a start allocates is there to stay, so looking through it again and again frees little.
-	startingSlack = slack{bytes: 2 << 30, least: 100, most: 800}
-	// Go's own rule, 100%, would hold a large fleet's records and JetStream's buffers twice over.
-	servingSlack = slack{bytes: 64 << 20, least: 50, most: 100}
-)
+// startingSlack is wide. Most of what a start allocates is there to stay, so looking through it frees little.
+func startingSlack() slack {
+	var machineKB uint64
+	if info, err := os.ReadFile("/proc/meminfo"); err == nil {
+		_, _ = fmt.Sscanf(string(info), "MemTotal: %d", &machineKB) // with none, Go's own rule holds
+	}
+	return slack{bytes: machineKB << 10 / 8, least: 100, most: math.MaxInt32}
+}
 
-// slackTick is short enough for a start to allocate only tens of megabytes in one.
-const slackTick = 20 * time.Millisecond
+// servingSlack is narrow. Go's own rule, 100%, would hold a large fleet's records and JetStream's buffers twice over.
+var servingSlack = slack{bytes: 64 << 20, least: 50, most: 100}
+
+const (
+	// slackTick is short enough for a start to allocate only tens of megabytes in one.
+	slackTick = 20 * time.Millisecond
+	// smallestHeap is what Go takes its percentage of when less is live.
+	smallestHeap = 4 << 20
+)
 
 // paceHeap has the collector keep to startingSlack, and to servingSlack soon after started is called.
 // With GOGC set it does nothing. GOMEMLIMIT holds in either case.
@@ -31,16 +42,17 @@ func paceHeap() (started func()) {
 	began, over := time.Now(), make(chan struct{})
 	go func() {
 		// By the clock, since a busy process hears late of a collection, and this slack would be huge by then.
-		for tick := time.Tick(slackTick); ; startingSlack.apply() {
+		for tick, wide := time.Tick(slackTick), startingSlack(); ; wide.apply() {
 			select {
 			case <-tick:
 			case <-over:
 				servingSlack.keep()
+				debug.FreeOSMemory()
 				return
 			}
 		}
 	}()
-	// The change sets off a collection, which the first requests are not to wait for.
+	// Later, so that the first requests do not wait for the start's garbage to be collected.
 	return func() { time.AfterFunc(time.Since(began), func() { close(over) }) }
 }
 
@@ -53,7 +65,7 @@ func (s slack) keep() {
 func (s slack) apply() {
 	now := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/gogc:percent"}}
 	metrics.Read(now)
-	live, set := max(now[0].Value.Uint64(), 1), now[1].Value.Uint64()
+	live, set := max(now[0].Value.Uint64(), smallestHeap), now[1].Value.Uint64()
 	if percent := min(max(100*s.bytes/live, s.least), s.most); percent != set { // setting it stops the world
 		debug.SetGCPercent(int(percent))
 	}

@@ -19,23 +19,26 @@ func TestTheHeapsSlackFollowsTheStartAndThenWhatIsLive(t *testing.T) {
 		}
 		return
 	}
-	await := func(want uint64, when string) {
+	await := func(least, most uint64, when string) {
 		t.Helper()
 		set := []metrics.Sample{{Name: "/gc/gogc:percent"}}
 		for deadline := time.Now().Add(time.Minute); ; runtime.GC() {
-			if metrics.Read(set); set[0].Value.Uint64() == want {
+			if metrics.Read(set); least <= set[0].Value.Uint64() && set[0].Value.Uint64() <= most {
 				return
 			} else if time.Now().After(deadline) {
-				t.Fatalf("%s the heap may grow by %d%%, want %d%%", when, set[0].Value.Uint64(), want)
+				t.Fatalf("%s the heap may grow by %d%%, want %d to %d", when, set[0].Value.Uint64(), least, most)
 			}
 		}
 	}
 	started := paceHeap()
-	await(startingSlack.most, "during the start")
+	wide := startingSlack()
+	held := make([]byte, 64<<20)
+	await(100*wide.bytes/(80<<20), max(100*wide.bytes/(64<<20), wide.least), "during the start")
+	runtime.KeepAlive(held)
 	started()
-	await(servingSlack.most, "after the start")
+	await(100, 100, "after the start")
 	large := make([]byte, 2*servingSlack.bytes)
-	await(servingSlack.least, "with much that is live")
+	await(50, 50, "with much that is live")
 	runtime.KeepAlive(large)
-	await(servingSlack.most, "once that has gone")
+	await(100, 100, "once that has gone")
 }
