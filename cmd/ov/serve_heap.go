@@ -20,7 +20,7 @@ func startingSlack() slack {
 	if info, err := os.ReadFile("/proc/meminfo"); err == nil {
 		_, _ = fmt.Sscanf(string(info), "MemTotal: %d", &machineKB) // with none, Go's own rule holds
 	}
-	return slack{bytes: machineKB << 10 / 8, least: 100, most: math.MaxInt32}
+	return slack{bytes: machineKB << 10 / 6, least: 100, most: math.MaxInt32}
 }
 
 // servingSlack is narrow. Go's own rule, 100%, would hold a large fleet's records and JetStream's buffers twice over.
