@@ -162,7 +162,7 @@ func (r *Repo) follow(ctx context.Context, heads map[string]string, s Snapshot) 
 // isAgents reports whether a branch is in, or would block, the agents' namespace.
 func isAgents(branch string) bool {
 	top, _, _ := strings.Cut(branch, "/")
-	return top == "overstory"
+	return top == agentsRoot
 }
 
 // refsUnder picks from lines of "id<tab>ref", and takes prefix off the names.

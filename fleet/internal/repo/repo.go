@@ -32,6 +32,7 @@ const (
 	tagsPrefix   = "refs/tags/"
 	mirrorPrefix = "refs/remotes/origin/"
 	savesRoot    = "refs/saves"
+	agentsRoot   = "overstory" // of the agents' branches
 )
 
 // Worktrees borrow objects that no ref here may reach, so git must never collect

@@ -81,12 +81,15 @@ func (a Access) settings() []setting {
 	settings := []setting{
 		{"receive.maxInputSize", fmt.Sprint(a.MaxPush)},
 		{"receive.denyNonFastForwards", "false"}, // git init turns it on in a shared repository
+		// Both ends of a push read each commit that is advertised, and every past agent has left a branch.
+		{"receive.hideRefs", headsPrefix + agentsRoot},
+		{"receive.hideRefs", mirrorPrefix + agentsRoot},
 	}
 	if !a.Saves {
 		settings = append(settings, setting{"transfer.hideRefs", savesRoot})
-		for _, ref := range a.Writable { // git refuses a push to a hidden ref
-			settings = append(settings, setting{"receive.hideRefs", "!" + ref})
-		}
+	}
+	for _, ref := range a.Writable { // git refuses a push to a hidden ref
+		settings = append(settings, setting{"receive.hideRefs", "!" + ref})
 	}
 	return settings
 }

@@ -53,6 +53,19 @@ func TestServePush(t *testing.T) {
 	}
 }
 
+func TestAPushIsNotShownOtherAgentsBranches(t *testing.T) {
+	const other = "refs/heads/overstory/b/t"
+	f := newFixture(t)
+	f.fetch()
+	must(t, f.SetRef(t.Context(), own, f.base))
+	must(t, f.SetRef(t.Context(), other, f.base))
+	dir := f.worktree(Access{Writable: []string{own}})
+	trace := sh(t, dir, "echo x >x; commit; GIT_TRACE_PACKET=1 git push -q origin HEAD:"+own)
+	equal(t, "shown its own", strings.Contains(trace, "< "+f.base+" "+own), true)
+	equal(t, "shown the other", strings.Contains(trace, other), false)
+	equal(t, "to fetch", sh(t, dir, "git ls-remote origin "+other), f.base+"\t"+other)
+}
+
 func TestServeRefuses(t *testing.T) {
 	const (
 		refusal = "push only to your own branch"
