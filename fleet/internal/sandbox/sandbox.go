@@ -96,6 +96,10 @@ type Spec struct {
 	CPUs     float64
 	Services []Service
 	Progress func(line string) // hears of a pull or a build; may be nil
+
+	// These are for a Remote back end.
+	Disk    int64               // bytes that the workspace may hold; 0 for no limit
+	Waiting func(reason string) // hears, until Start returns, why the sandbox has not started; may be nil
 }
 
 // A Service is a program that runs beside a sandbox for as long as that does,
