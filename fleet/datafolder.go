@@ -3,6 +3,7 @@ package fleet
 import (
 	"bytes"
 	"cmp"
+	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -28,7 +29,7 @@ const passable = 0o711
 
 // A dataFolder is all of a fleet's state, locked for this process:
 //
-//	format.json               the format's version, and the fleet's id
+//	format.json               the format's version, and the fleet's identity
 //	lock, token
 //	reserve                   room that is given up when the disk is full
 //	nats/                     the journals and the activity
@@ -40,18 +41,37 @@ const passable = 0o711
 //	swarms/<id>/repo.git      the bare repository
 //	swarms/<id>/digest        a cache of the journal, for a quick start
 //	swarms/<id>/workspaces/   each agent's worktree and home
+//
+// With an external NATS, all of it is a copy of what is there, but for the workspaces.
 type dataFolder struct {
-	root    string
-	fleetID string
-	lock    *flock.Flock
+	formatFile
+	root string
+	lock *flock.Flock
+}
+
+// An identity is what a fleet and its standbys have in common.
+type identity struct {
+	Format   int    `json:"format"`
+	FleetID  string `json:"fleetId"`
+	LinkSeed []byte `json:"linkSeed,omitempty"` // of the key by which pods know the link
+}
+
+func newIdentity() identity { return identity{dataFormat, newID(), newLinkSeed()} }
+func newID() string         { return strings.ToLower(rand.Text()) }
+
+func newLinkSeed() []byte {
+	seed := make([]byte, ed25519.SeedSize)
+	_, _ = rand.Read(seed) // it never fails
+	return seed
 }
 
 type formatFile struct {
-	Format  int    `json:"format"`
-	FleetID string `json:"fleetId"`
+	identity
+	Site string `json:"site,omitempty"` // this folder's own id, if NATS is external
 }
 
-func openDataFolder(root string) (_ *dataFolder, err error) {
+// openDataFolder leaves the identity of a new folder for an external NATS to adopt.
+func openDataFolder(root string, external bool) (_ *dataFolder, err error) {
 	d := &dataFolder{}
 	if d.root, err = filepath.Abs(root); err != nil {
 		return nil, err
@@ -78,7 +98,7 @@ func openDataFolder(root string) (_ *dataFolder, err error) {
 		return nil, swarm.Errorf(swarm.Conflict, "the data folder %s is in use by another fleet", d.root).
 			WithHint("stop that one, or name another folder with --data")
 	}
-	if err := d.claim(); err != nil {
+	if err := d.claim(external); err != nil {
 		return nil, errors.Join(err, d.close())
 	}
 	if err := errors.Join(
@@ -92,16 +112,39 @@ func openDataFolder(root string) (_ *dataFolder, err error) {
 
 // claim gives a new folder its format and its fleet's id. It reads them again,
 // since another fleet may have held the lock until now.
-func (d *dataFolder) claim() error {
-	if err := d.readFormat(); err != nil || d.fleetID != "" {
+func (d *dataFolder) claim(external bool) error {
+	switch err := d.readFormat(); {
+	case err != nil:
 		return err
+	case d.Site != "" && !external:
+		return swarm.Errorf(swarm.Conflict, "the data folder %s belongs to a fleet on an external NATS", d.root).
+			WithHint("name that in fleet.yaml; to leave it, use ov backup and ov restore")
+	case d.Site == "" && d.FleetID != "" && external:
+		return swarm.Errorf(swarm.Conflict, "the data folder %s holds a fleet with an embedded NATS, and fleet.yaml names an external one", d.root).
+			WithHint("move it with ov backup and ov restore --config, and serve from a new folder")
+	case external, d.LinkSeed != nil:
+		return nil
 	}
-	d.fleetID = strings.ToLower(rand.Text())
-	data, _ := json.Marshal(formatFile{dataFormat, d.fleetID}) // a plain struct always can be
+	d.identity = identity{dataFormat, cmp.Or(d.FleetID, newID()), newLinkSeed()}
+	return d.writeFormat()
+}
+
+// adopt makes the folder one of the fleet's on an external NATS.
+func (d *dataFolder) adopt(shared identity) error {
+	if d.FleetID != "" && d.FleetID != shared.FleetID {
+		return swarm.Errorf(swarm.Conflict, "the data folder %s belongs to another fleet than the one on that NATS account", d.root).
+			WithHint("check nats.url and its credentials, or name a new folder with --data")
+	}
+	d.formatFile = formatFile{shared, cmp.Or(d.Site, newID())}
+	return d.writeFormat()
+}
+
+func (d *dataFolder) writeFormat() error {
+	data, _ := json.Marshal(d.formatFile) // a plain struct always can be
 	return writeDurably(d.path("format.json"), bytes.NewReader(data), 0o600)
 }
 
-// readFormat refuses a folder of another format. It leaves fleetID empty for a new one.
+// readFormat refuses a folder of another format. It leaves FleetID empty for a new one.
 func (d *dataFolder) readFormat() error {
 	path := d.path("format.json")
 	data, err := os.ReadFile(path)
@@ -116,7 +159,7 @@ func (d *dataFolder) readFormat() error {
 		return swarm.Errorf(swarm.Unsupported, "the data folder %s has format %d, and this ov reads format %d", d.root, file.Format, dataFormat).
 			WithHint("run the newer ov that wrote it")
 	}
-	d.fleetID = file.FleetID
+	d.formatFile = file
 	return nil
 }
 

@@ -103,7 +103,7 @@ func Open(ctx context.Context, opts Options) (_ *Manager, err error) {
 		return nil, err
 	}
 
-	if m.data, err = openDataFolder(opts.DataDir); err != nil {
+	if m.data, err = openDataFolder(opts.DataDir, false); err != nil {
 		return nil, err
 	}
 	// Runners then wait in its queue. Hundreds that keep calling would take much of the CPU that a start needs.

@@ -172,7 +172,7 @@ func (m *Manager) openMember(ctx context.Context, req swarm.Request) (*member, e
 	}
 	mb := &member{project: project.Open(ctx, bare, m.config, m.plugins.offered.Load, source)}
 	mb.supervisor, err = supervisor.Open(ctx, supervisor.Options{
-		ID: req.ID, Dir: workspaces, Digest: filepath.Join(dir, "digest"),
+		ID: req.ID, Dir: workspaces, Site: m.data.Site, Digest: filepath.Join(dir, "digest"),
 		Repo: bare, Project: mb.project, Cache: cache.New(filepath.Join(dir, "cache")),
 		Bus: m.bus, Backend: m.backend, Gateway: m.gateway, Bank: m.bank, Slots: m.slots, Spares: m.spares, Disk: m.disk, Floods: m.config.Floods,
 		Runtimes: m.config.Runtimes, Limits: m.config.Limits, Log: m.log.With("swarm", req.ID), Neighbour: m.supervisor,

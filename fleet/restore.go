@@ -89,7 +89,7 @@ func missingFolders(dir string) (missing []string) {
 }
 
 func (a archive) unpack(ctx context.Context, dir string, paused bool) (err error) {
-	data, err := openDataFolder(dir)
+	data, err := openDataFolder(dir, false)
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (a archive) unpack(ctx context.Context, dir string, paused bool) (err error
 
 	for _, f := range a.files {
 		if strings.HasPrefix(f.Name, streamsFolder) {
-			err = unzip(f, bus.Restore)
+			err = unzip(f, func(r io.Reader) error { return bus.Restore(ctx, r) })
 		} else {
 			err = extract(f, data)
 		}

@@ -1,7 +1,9 @@
 package natsbus
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,17 +16,17 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// An engine is one life of the embedded server, and the connection to it.
+// An engine is one life of the embedded server and the connection to it, or a connection to a cluster.
 //
 // When the disk refuses a write, JetStream does not answer that write, and fails
 // all later ones to the stream until it is restarted. Only its log says so.
 type engine struct {
-	server  *server.Server
+	server  *server.Server // nil for a cluster
 	conn    *nats.Conn
 	js      jetstream.JetStream
 	handles sync.Map // jetstream.Stream, by name
 
-	sound context.Context // ends, with the cause, once a write has failed
+	sound context.Context // ends, with the cause, once a write has failed or the lease is lost
 }
 
 func startEngine(dir string, log *slog.Logger, synced bool) (*engine, error) {
@@ -68,8 +70,33 @@ func (e *engine) connect() (err error) {
 // stop is safe to repeat.
 func (e *engine) stop() {
 	e.conn.Close()
-	e.server.Shutdown()
-	e.server.WaitForShutdown()
+	if e.server != nil {
+		e.server.Shutdown()
+		e.server.WaitForShutdown()
+	}
+}
+
+// A response is one of JetStream's API.
+type response interface{ ToError() error }
+
+// request is for what the client library cannot ask.
+func (e *engine) request(ctx context.Context, subject string, wanted any, answer response) error {
+	data, _ := json.Marshal(wanted) // a plain struct always can be
+	reply, err := e.conn.RequestWithContext(ctx, subject, data)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(json.Unmarshal(reply.Data, answer), answer.ToError())
+}
+
+// fromLeader returns a message as the stream's leader has it. A direct get may be answered by a replica that is behind.
+func (e *engine) fromLeader(ctx context.Context, stream string, wanted server.JSApiMsgGetRequest) (*server.StoredMsg, error) {
+	var found server.JSApiMsgGetResponse
+	err := e.request(ctx, fmt.Sprintf(server.JSApiMsgGetT, stream), wanted, &found)
+	if server.IsNatsErr(err, server.JSNoMessageFoundErr) {
+		err = jetstream.ErrMsgNotFound
+	}
+	return found.Message, err
 }
 
 func (e *engine) handle(ctx context.Context, name string) (jetstream.Stream, error) {

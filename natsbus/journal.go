@@ -17,10 +17,22 @@ import (
 // that record's state, and the sequence of all entries is the history.
 type Journal struct {
 	*stream
+	end *atomic.Uint64 // on a cluster, the last entry that this bus has written
 
 	removing sync.Mutex
 	removals atomic.Uint64
 }
+
+func (b *Bus) openJournal(ctx context.Context, swarmID, kind string, cfg jetstream.StreamConfig) (j *Journal, err error) {
+	j = &Journal{}
+	if j.stream, err = b.open(ctx, swarmID, kind, cfg); err == nil && b.cluster != nil {
+		err = j.fence(ctx)
+	}
+	return j, err
+}
+
+// Peek returns a swarm's journal for a standby to read. Its holder may remove entries at any time.
+func (b *Bus) Peek(swarmID string) *Journal { return &Journal{stream: b.stream(swarmID, journalKind)} }
 
 // Append writes the entry that follows seq, and returns once it is on disk. It
 // fails if seq is not the journal's last, which shuts out a second writer.
@@ -29,10 +41,15 @@ type Journal struct {
 // finds out by reading what follows seq.
 func (j *Journal) Append(seq uint64, subject string, data []byte) error {
 	// No caller's context: one who hangs up must not leave a write in doubt.
-	err := j.bus.write(context.Background(), len(data), func(ctx context.Context, e *engine) error {
-		_, err := e.js.Publish(ctx, j.prefix+subject, data, jetstream.WithExpectLastSequence(seq))
-		return err
-	})
+	var err error
+	if ctx := context.Background(); j.bus.cluster != nil {
+		err = j.appendAsHolder(ctx, seq, subject, data)
+	} else {
+		err = j.bus.write(ctx, len(data), func(ctx context.Context, e *engine) error {
+			_, err := e.js.Publish(ctx, j.prefix+subject, data, jetstream.WithExpectLastSequence(seq))
+			return err
+		})
+	}
 	if errors.Is(err, nats.ErrMaxPayload) {
 		return swarm.Errorf(swarm.TooLarge, "a record of %d bytes is past the journal's limit of %d", len(data), maxPayload).
 			WithHint("shorten it")

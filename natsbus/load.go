@@ -22,7 +22,7 @@ const (
 	// on the way, and the server drops a connection that is 64 MiB behind.
 	bulkReads = 4
 
-	statusEndOfBatch, statusNotFound = "204", "404"
+	statusEndOfBatch, statusNotFound, statusNoResponders = "204", "404", "503"
 )
 
 // readInBulk waits for its turn, and holds off removals: a scan would see part of a
@@ -65,7 +65,10 @@ func (j *Journal) Scan(ctx context.Context, seq uint64, filter string, see func(
 	end, err := j.End(ctx)
 	for filter = j.prefix + filter; seq < end && err == nil; {
 		var batch []Entry
-		if batch, err = j.batch(ctx, seq); len(batch) == 0 {
+		if batch, err = j.batch(ctx, seq); len(batch) == 0 && err == nil {
+			batch, err = j.straggler(ctx, seq)
+		}
+		if len(batch) == 0 {
 			break
 		}
 		for _, e := range batch {
@@ -85,13 +88,24 @@ func (j *Journal) Scan(ctx context.Context, seq uint64, filter string, see func(
 	return nil
 }
 
+// straggler returns the next entry past seq if there is one after all, as when a batch came from a replica that is behind.
+func (j *Journal) straggler(ctx context.Context, seq uint64) ([]Entry, error) {
+	for e, err := range j.After(ctx, seq, ">", false) {
+		if err != nil {
+			return nil, err
+		}
+		e.Subject = j.prefix + e.Subject
+		return []Entry{e}, nil
+	}
+	return nil, nil
+}
+
 // batch returns the next entries past seq, with their whole subjects. It uses no consumer,
 // since one that is pulled from by bytes can stall for good on a long journal.
 func (j *Journal) batch(ctx context.Context, seq uint64) (entries []Entry, _ error) {
 	request, _ := json.Marshal(server.JSApiMsgGetRequest{Seq: seq + 1, Batch: batchEntries, MaxBytes: batchBytes}) // a plain struct always can be
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	if err := j.bus.read(func(e *engine) error {
+	if err := j.bus.read(ctx, func(ctx context.Context, e *engine) error {
+		entries = nil
 		replies := make(chan *nats.Msg, batchEntries+1) // room for all, since the client drops what does not fit
 		inbox, err := e.conn.ChanSubscribe(nats.NewInbox(), replies)
 		if err != nil {
@@ -112,10 +126,12 @@ func (j *Journal) batch(ctx context.Context, seq uint64) (entries []Entry, _ err
 			switch {
 			case status == statusNotFound:
 				return nil
+			case status == statusNoResponders:
+				return nats.ErrNoResponders
 			case status != "" && status != statusEndOfBatch:
 				return fmt.Errorf("the server answers %s %s", status, reply.Header.Get("Description"))
 			case reply.Header.Get(server.JSLastSequence) != previous:
-				return fmt.Errorf("an entry past %d was lost on its way", seq)
+				return errLostOnTheWay
 			case status == statusEndOfBatch:
 				return nil
 			}
@@ -141,24 +157,27 @@ func (j *Journal) Extent(ctx context.Context) (end, removed uint64, err error) {
 // Subjects returns those that match filter and have an entry. One that gets its first meanwhile may be missing.
 func (j *Journal) Subjects(ctx context.Context, filter string) (map[string]bool, error) {
 	defer j.readInBulk()()
+	return j.bus.subjects(ctx, j.name, j.prefix, filter)
+}
+
+// subjects returns those of a stream that match prefix and filter, less the prefix.
+func (b *Bus) subjects(ctx context.Context, stream, prefix, filter string) (map[string]bool, error) {
 	subjects := map[string]bool{}
 	// The client library's paging never ends if a subject is added between two pages.
-	for wanted := (server.JSApiStreamInfoRequest{SubjectsFilter: j.prefix + filter}); ; {
+	for wanted := (server.JSApiStreamInfoRequest{SubjectsFilter: prefix + filter}); ; {
 		var page server.JSApiStreamInfoResponse
-		request, _ := json.Marshal(wanted) // a plain struct always can be
-		if err := j.bus.read(func(e *engine) error {
-			ctx, cancel := context.WithTimeout(ctx, callTimeout)
-			defer cancel()
-			reply, err := e.conn.RequestWithContext(ctx, fmt.Sprintf(server.JSApiStreamInfoT, j.name), request)
-			if err != nil {
-				return err
+		if err := b.read(ctx, func(ctx context.Context, e *engine) error {
+			page = server.JSApiStreamInfoResponse{}
+			err := e.request(ctx, fmt.Sprintf(server.JSApiStreamInfoT, stream), wanted, &page)
+			if err == nil && page.Cluster != nil && page.Cluster.Leader == "" {
+				err = errLeaderless
 			}
-			return cmp.Or(json.Unmarshal(reply.Data, &page), page.ToError())
+			return err
 		}); err != nil {
-			return nil, fmt.Errorf("list the subjects of %s: %w", j.prefix, err)
+			return nil, fmt.Errorf("list the subjects of %s: %w", stream, err)
 		}
 		for subject := range page.State.Subjects {
-			subjects[strings.TrimPrefix(subject, j.prefix)] = true
+			subjects[strings.TrimPrefix(subject, prefix)] = true
 		}
 		if wanted.Offset += len(page.State.Subjects); wanted.Offset >= page.Total {
 			return subjects, nil

@@ -14,8 +14,13 @@ import (
 //
 // After a failure some of the first may have been written, and none without all before it.
 func (j *Journal) AppendAll(seq uint64, entries []Entry) error {
-	if len(entries) == 1 {
-		return j.Append(seq, entries[0].Subject, entries[0].Data)
+	if len(entries) == 1 || j.bus.cluster != nil { // a cluster takes one expectation at a time
+		for i, entry := range entries {
+			if err := j.Append(seq+uint64(i), entry.Subject, entry.Data); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 	size := 0
 	for _, entry := range entries {

@@ -37,7 +37,7 @@ func TestAnEntryIsRestoredWithoutTheOneThatItNames(t *testing.T) {
 		j.AppendAll(0, []Entry{{Subject: "a", Data: []byte("1")}, {Subject: "b", Data: []byte("2")}}),
 		j.Remove(t.Context(), 1),
 		from.Snapshot(t.Context(), j.name, &snapshot),
-		to.Restore(&snapshot),
+		to.Restore(t.Context(), &snapshot),
 	); err != nil {
 		t.Fatal(err)
 	}

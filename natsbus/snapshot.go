@@ -1,18 +1,18 @@
 package natsbus
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"slices"
 	"strings"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
@@ -20,18 +20,21 @@ import (
 // A snapshot is a stream's configuration as one line of JSON, and then its
 // entries in the server's own format, which keeps their numbers and times.
 
-// Streams names every stream, in the order in which to take their snapshots:
+// Streams names every stream of records or activity, in the order in which to take their snapshots:
 // the swarms' journals come last, since any other may point into them.
 func (b *Bus) Streams(ctx context.Context) (names []string, err error) {
-	err = b.read(func(e *engine) error {
-		list := e.js.StreamNames(ctx)
+	err = b.read(ctx, func(ctx context.Context, e *engine) error {
+		names = nil
+		list := e.js.StreamNames(ctx, jetstream.WithStreamListSubject("ov.>"))
 		for name := range list.Name() {
-			names = append(names, name)
+			if kind, _, _ := strings.Cut(name, "_"); kind == journalKind || kind == activityKind || kind == webhooksKind {
+				names = append(names, name)
+			}
 		}
 		return list.Err()
 	})
 	rank := func(name string) int {
-		if strings.HasPrefix(name, streamName("", "journal")) && name != streamName(swarm.Fleet, "journal") {
+		if strings.HasPrefix(name, streamName("", journalKind)) && name != streamName(swarm.Fleet, journalKind) {
 			return 1
 		}
 		return 0
@@ -40,11 +43,22 @@ func (b *Bus) Streams(ctx context.Context) (names []string, err error) {
 	return names, err
 }
 
+// Swarms names those that have a journal.
+func (b *Bus) Swarms(ctx context.Context) (ids []string, _ error) {
+	names, err := b.Streams(ctx)
+	for _, name := range names {
+		if id, ok := strings.CutPrefix(name, streamName("", journalKind)); ok && id != swarm.Fleet {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
 // Snapshot writes a stream up to its present end, while appends go on. Entries
 // that are purged meanwhile may be missing. The server gives up on a w that
 // takes seconds over a write.
 func (b *Bus) Snapshot(ctx context.Context, name string, w io.Writer) error {
-	if err := b.read(func(e *engine) error { return e.snapshot(ctx, name, w) }); err != nil {
+	if err := b.use(func(e *engine) error { return e.snapshot(ctx, name, w) }); err != nil {
 		return fmt.Errorf("take a snapshot of %s: %w", name, err)
 	}
 	return nil
@@ -57,21 +71,18 @@ func (e *engine) snapshot(ctx context.Context, name string, w io.Writer) error {
 	}
 	defer func() { _ = chunks.Unsubscribe() }() // it fails only once the connection is closed
 
-	request, _ := json.Marshal(server.JSApiStreamSnapshotRequest{DeliverSubject: chunks.Subject}) // a plain struct always can be
-	reply, err := e.conn.RequestWithContext(ctx, fmt.Sprintf(server.JSApiStreamSnapshotT, name), request)
-	if err != nil {
-		return err
-	}
 	var begun server.JSApiStreamSnapshotResponse
-	if err := json.Unmarshal(reply.Data, &begun); err != nil || begun.Error != nil {
-		return cmp.Or(err, begun.ToError())
+	if err := within(ctx, callTimeout, func(ctx context.Context) error {
+		return e.request(ctx, fmt.Sprintf(server.JSApiStreamSnapshotT, name), server.JSApiStreamSnapshotRequest{DeliverSubject: chunks.Subject}, &begun)
+	}); err != nil {
+		return err
 	}
 	if err := json.NewEncoder(w).Encode(begun.Config); err != nil {
 		return err
 	}
 	for {
-		chunk, err := chunks.NextMsgWithContext(ctx)
-		if err != nil {
+		var chunk *nats.Msg
+		if err := within(ctx, callTimeout, func(ctx context.Context) error { chunk, err = chunks.NextMsgWithContext(ctx); return err }); err != nil {
 			return err
 		}
 		if len(chunk.Data) == 0 { // the end
@@ -87,27 +98,4 @@ func (e *engine) snapshot(ctx context.Context, name string, w io.Writer) error {
 			return err
 		}
 	}
-}
-
-// OpenToRestore is Open for a new folder that is to be filled. It does not sync
-// each write, so the caller syncs the folder after Close.
-func OpenToRestore(dir string, log *slog.Logger) (*Bus, error) {
-	b := &Bus{dir: dir, log: log, room: func(int64) error { return nil }, unsynced: true, bulk: make(chan struct{}, bulkReads)}
-	return b, b.start()
-}
-
-// Restore makes the stream that Snapshot wrote, which must not exist.
-func (b *Bus) Restore(snapshot io.Reader) error {
-	r := bufio.NewReader(snapshot)
-	line, err := r.ReadSlice('\n')
-	var cfg server.StreamConfig
-	if err := cmp.Or(err, json.Unmarshal(line, &cfg)); err != nil {
-		return fmt.Errorf("read a stream's configuration: %w", err)
-	}
-	return b.read(func(e *engine) error {
-		if _, err := e.server.GlobalAccount().RestoreStreamV2(&cfg, r); err != nil {
-			return fmt.Errorf("restore %q: %w", cfg.Name, err)
-		}
-		return nil
-	})
 }

@@ -35,7 +35,7 @@ func TestSnapshotsKeepEveryStreamWithItsNumbersAndTimes(t *testing.T) {
 		if err := bus.Snapshot(ctx, name, &snapshot); err != nil {
 			t.Error(err)
 		}
-		if err := filling.Restore(&snapshot); err != nil {
+		if err := filling.Restore(t.Context(), &snapshot); err != nil {
 			t.Error(err)
 		}
 	}

@@ -2,11 +2,9 @@ package natsbus
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -36,20 +34,9 @@ type stream struct {
 	grown chan struct{} // closed and replaced after each append
 }
 
-// read runs f on the stream as the present server has it.
-func (s *stream) read(ctx context.Context, f func(jetstream.Stream) error) error {
-	return s.bus.read(func(e *engine) error {
-		handle, err := e.handle(ctx, s.name)
-		if err != nil {
-			return err
-		}
-		return f(handle)
-	})
-}
-
 // Get returns the entry with that sequence number, or swarm.Gone if it was purged.
 func (s *stream) Get(ctx context.Context, seq uint64) (Entry, error) {
-	entry, err := s.get(ctx, seq)
+	entry, err := s.get(ctx, seq, "")
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		err = swarm.Errorf(swarm.Gone, "that has just been removed for its age").WithHint("raise retention.records to keep records for longer")
 	}
@@ -63,13 +50,17 @@ func (s *stream) End(ctx context.Context) (uint64, error) {
 }
 
 func (s *stream) state(ctx context.Context) (state jetstream.StreamState, err error) {
-	err = s.bus.read(func(e *engine) error {
+	err = s.bus.read(ctx, func(ctx context.Context, e *engine) error {
 		// A handle of its own, since Info writes to the one that it is called on.
 		handle, err := e.js.Stream(ctx, s.name)
 		if err != nil {
 			return fmt.Errorf("read %s: %w", s.prefix, err)
 		}
-		state = handle.CachedInfo().State
+		info := handle.CachedInfo()
+		if info.Cluster != nil && info.Cluster.Leader == "" {
+			return errLeaderless // and so the answer is a replica's
+		}
+		state = info.State
 		return nil
 	})
 	return state, err
@@ -98,16 +89,16 @@ func (s *stream) Last(ctx context.Context, filter string) (uint64, error) {
 
 // find returns an entry's sequence number, or 0. The client library cannot ask by a time, or for a wildcard's last.
 func (s *stream) find(ctx context.Context, wanted server.JSApiMsgGetRequest) (seq uint64, err error) {
-	request, _ := json.Marshal(wanted) // a plain struct always can be
-	err = s.bus.read(func(e *engine) error {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		reply, err := e.conn.RequestWithContext(ctx, fmt.Sprintf(server.JSDirectMsgGetT, s.name), request)
-		if err == nil && reply.Header.Get("Status") != statusNotFound {
-			seq, err = strconv.ParseUint(reply.Header.Get(server.JSSequence), 10, 64)
+	err = s.bus.read(ctx, func(ctx context.Context, e *engine) error {
+		msg, err := e.fromLeader(ctx, s.name, wanted)
+		if err == nil {
+			seq = msg.Sequence
 		}
 		return err
 	})
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return 0, nil
+	}
 	if err != nil {
 		return 0, fmt.Errorf("search %s: %w", s.prefix, err)
 	}
@@ -121,7 +112,7 @@ func (s *stream) After(ctx context.Context, seq uint64, filter string, follow bo
 		for after := seq; after+1 != 0; {
 			// Taken before the read, so that an append between the two is not missed.
 			grown := s.nextAppend()
-			entry, err := s.get(ctx, after+1, jetstream.WithGetMsgSubject(s.prefix+filter))
+			entry, err := s.get(ctx, after+1, s.prefix+filter)
 			if errors.Is(err, jetstream.ErrMsgNotFound) {
 				if !follow {
 					return
@@ -141,15 +132,30 @@ func (s *stream) After(ctx context.Context, seq uint64, filter string, follow bo
 	}
 }
 
-func (s *stream) get(ctx context.Context, seq uint64, opts ...jetstream.GetMsgOpt) (Entry, error) {
-	var msg *jetstream.RawStreamMsg
-	if err := s.read(ctx, func(handle jetstream.Stream) (err error) {
-		msg, err = handle.GetMsg(ctx, seq, opts...)
+// get returns the entry at seq, or with a whole filter the first from there on that matches.
+func (s *stream) get(ctx context.Context, seq uint64, filter string) (entry Entry, _ error) {
+	if err := s.bus.read(ctx, func(ctx context.Context, e *engine) error {
+		if s.bus.cluster != nil {
+			msg, err := e.fromLeader(ctx, s.name, server.JSApiMsgGetRequest{Seq: seq, NextFor: filter})
+			if err == nil {
+				entry = Entry{msg.Sequence, msg.Time, msg.Subject, msg.Data}
+			}
+			return err
+		}
+		handle, err := e.handle(ctx, s.name)
+		if err != nil {
+			return err
+		}
+		msg, err := handle.GetMsg(ctx, seq, jetstream.WithGetMsgSubject(filter))
+		if err == nil {
+			entry = Entry{msg.Sequence, msg.Time.UTC(), msg.Subject, msg.Data}
+		}
 		return err
 	}); err != nil {
 		return Entry{}, fmt.Errorf("read %s at %d: %w", s.prefix, seq, err)
 	}
-	return Entry{msg.Sequence, msg.Time.UTC(), strings.TrimPrefix(msg.Subject, s.prefix), msg.Data}, nil
+	entry.Subject = strings.TrimPrefix(entry.Subject, s.prefix)
+	return entry, nil
 }
 
 func (s *stream) nextAppend() <-chan struct{} {

@@ -7,18 +7,15 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-const webhooksKind = "webhooks"
-
 // Webhooks opens the journal of a swarm's webhooks. It keeps only the last entry
 // of each subject. It is apart from the swarm's own, so a delivery is no event.
 func (b *Bus) Webhooks(ctx context.Context, swarmID string) (*Journal, error) {
-	s, err := b.open(ctx, swarmID, webhooksKind, jetstream.StreamConfig{MaxMsgsPerSubject: 1})
-	return &Journal{stream: s}, err
+	return b.openJournal(ctx, swarmID, webhooksKind, jetstream.StreamConfig{MaxMsgsPerSubject: 1})
 }
 
 // HasWebhooks reports whether Webhooks has made that journal, which most swarms never need.
 func (b *Bus) HasWebhooks(ctx context.Context, swarmID string) (bool, error) {
-	err := b.read(func(e *engine) error {
+	err := b.read(ctx, func(ctx context.Context, e *engine) error {
 		_, err := e.handle(ctx, streamName(swarmID, webhooksKind))
 		return err
 	})

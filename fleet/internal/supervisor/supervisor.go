@@ -45,6 +45,7 @@ const retryAfter = time.Second
 type Options struct {
 	ID      string
 	Dir     string // holds its workspaces
+	Site    string // tells that folder from a standby's; "" if there can be none
 	Digest  string // the file that holds the digest of its journal
 	Repo    *repo.Repo
 	Project *project.Project

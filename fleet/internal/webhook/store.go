@@ -64,7 +64,7 @@ func (s *store) load(ctx context.Context, apply func(name string, r record)) err
 	if err := s.prepare(ctx); err != nil {
 		return err
 	}
-	_, err = s.journal.Load(ctx, ">", func(stored natsbus.Entry) error {
+	_, err = s.journal.Load(ctx, "*.>", func(stored natsbus.Entry) error {
 		var r record
 		if err := json.Unmarshal(stored.Data, &r); err != nil {
 			return err

@@ -35,7 +35,7 @@ func fill(ctx context.Context, bus *natsbus.Bus, swarmID string, copies []*copie
 		go func() {
 			w.CloseWithError(writeSnapshot(ctx, w, "ov."+swarmID+"."+kind+".", interleave(copies, entriesOf)))
 		}()
-		return bus.Restore(io.MultiReader(bytes.NewReader(config), r))
+		return bus.Restore(ctx, io.MultiReader(bytes.NewReader(config), r))
 	}
 	if err := restore(&journal, "journal", func(c *copied) []molded { return c.journal }); err != nil {
 		return err
