@@ -114,10 +114,12 @@ func (m *Manager) ServeLink(w http.ResponseWriter, r *http.Request) error {
 		return nil
 	case guest.Runner && path == link.ShellPath:
 		return guest.ServeShell(w, r)
+	case guest.Runner && r.Method == http.MethodPost && path == link.SessionPath:
+		return guest.KeepSession(r.Context(), r.Body)
 	case guest.Runner && r.Method == http.MethodPost:
 		limits := m.config.Limits
 		r.Body = http.MaxBytesReader(w, r.Body, jsonGrowth*(limits.Prompt+limits.OutputLine)+limits.RequestBody)
-		return serveRunner(w, r, guest)
+		return m.serveRunner(w, r, guest)
 	}
 	return errNotOnLink
 }
@@ -125,7 +127,7 @@ func (m *Manager) ServeLink(w http.ResponseWriter, r *http.Request) error {
 var errNotOnLink = swarm.Errorf(swarm.NotFound, "the link has no such route for this token").
 	WithHint("a sandbox reaches only its own swarm's API and repository, and its model")
 
-func serveRunner(w http.ResponseWriter, r *http.Request, guest supervisor.Guest) error {
+func (m *Manager) serveRunner(w http.ResponseWriter, r *http.Request, guest supervisor.Guest) error {
 	ctx := r.Context()
 	switch r.URL.Path {
 	case link.JobPath:
@@ -144,6 +146,12 @@ func serveRunner(w http.ResponseWriter, r *http.Request, guest supervisor.Guest)
 		return take(r, guest.ReportGates)
 	case link.ChorePath:
 		return take(r, guest.ReportChore)
+	case link.PulsePath:
+		return answer(w, r, guest.Pulse)
+	case link.RecallPath:
+		return serveSession(w, r, guest)
+	case link.PluginPath:
+		return m.servePlugin(w, r)
 	}
 	return errNotOnLink
 }

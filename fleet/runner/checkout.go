@@ -68,8 +68,16 @@ func (r *runner) checkOut(ctx context.Context, held string) error {
 		return err
 	}
 
+	if a := r.job.Agent; a != nil && a.Travel != nil && a.Travel.Saved {
+		r.tree.saved = "an earlier sandbox's" // so work that is undone here is undone there too
+	}
 	if a := r.job.Agent; a != nil && a.Resumed {
 		return r.tree.unlock()
+	}
+	if held != "" {
+		if err := r.fetch(ctx); err != nil {
+			return err
+		}
 	}
 	if held == "" || !r.tree.moveFrom(ctx, held) {
 		if err := r.clone(ctx); err != nil {
@@ -121,8 +129,8 @@ func (r *runner) gitConfig() string {
 	return string(config)
 }
 
-// clone borrows the fleet's objects, so it fetches nothing. git clone --shared cannot,
-// since the repository that owns them is not mounted.
+// clone borrows the fleet's objects where it can, and then fetches nothing. git clone --shared
+// cannot, since the repository that owns them is not mounted.
 func (r *runner) clone(ctx context.Context) error {
 	// No turn has begun, so what is here is only a checkout that was cut short or will not do.
 	leftovers, err := os.ReadDir(r.paths.Work)
@@ -135,10 +143,10 @@ func (r *runner) clone(ctx context.Context) error {
 	if _, err := r.tree.with("GIT_DEFAULT_HASH=sha1", "GIT_DEFAULT_REF_FORMAT=files").git(ctx, "init", "--quiet"); err != nil {
 		return err
 	}
-	if err := errors.Join(
-		r.tree.addConfig(fmt.Sprintf(remoteConfig, origin)),
-		writeFile(filepath.Join(r.paths.Work, ".git", "objects", "info", "alternates"), r.paths.Objects+"\n"),
-	); err != nil {
+	if r.fetched = map[string]bool{}; r.paths.Objects != "" {
+		err = writeFile(filepath.Join(r.paths.Work, ".git", "objects", "info", "alternates"), r.paths.Objects+"\n")
+	}
+	if err := errors.Join(err, r.tree.addConfig(fmt.Sprintf(remoteConfig, origin)), r.fetch(ctx)); err != nil {
 		return err
 	}
 	_, err = r.tree.git(ctx, "checkout", "--quiet", "--force", "--detach", r.job.Commit)

@@ -6,12 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"net"
 	"net/http"
-	"os"
 	"time"
 
-	"github.com/overstory-swarm/overstory/fleet/internal/link"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -21,32 +18,14 @@ const retryEvery = 250 * time.Millisecond
 // writeBuffer lets a usual model request cross the link in one write.
 const writeBuffer = 128 << 10
 
-var errOrphaned = errors.New("the fleet's data folder is gone")
-
 // A fleetClient calls the fleet over the link, and waits for it when it is away.
 type fleetClient struct {
 	secret    string
 	transport *http.Transport
 }
 
-func newFleetClient(secret string) *fleetClient {
-	return &fleetClient{secret, &http.Transport{DialContext: dial, DisableCompression: true, WriteBufferSize: writeBuffer}}
-}
-
-// dial holds a request until the fleet is there to take it.
-func dial(ctx context.Context, _, _ string) (net.Conn, error) {
-	for {
-		conn, err := new(net.Dialer).DialContext(ctx, "unix", link.Socket)
-		if err == nil {
-			return conn, nil
-		}
-		if _, err := os.Getwd(); errors.Is(err, os.ErrNotExist) {
-			return nil, errOrphaned
-		}
-		if !pause(ctx) {
-			return nil, ctx.Err()
-		}
-	}
+func newFleetClient(secret string, connect connector) *fleetClient {
+	return &fleetClient{secret, &http.Transport{DialContext: connect.dial, DisableCompression: true, WriteBufferSize: writeBuffer}}
 }
 
 func pause(ctx context.Context) bool {
@@ -58,41 +37,48 @@ func pause(ctx context.Context) bool {
 	}
 }
 
-// call repeats a request until the fleet takes it or refuses it. in and out may be nil.
+// call is send for JSON. in and out may be nil.
 func (c *fleetClient) call(ctx context.Context, path string, in, out any) error {
 	body, err := json.Marshal(in)
 	if err != nil {
 		return err
 	}
+	answer, err := c.send(ctx, path, body)
+	if err != nil || out == nil {
+		return err
+	}
+	return json.Unmarshal(answer, out)
+}
+
+// send repeats a request until the fleet takes it or refuses it.
+func (c *fleetClient) send(ctx context.Context, path string, body []byte) ([]byte, error) {
 	for {
-		final, err := c.try(ctx, path, body, out)
+		answer, final, err := c.try(ctx, path, body)
 		if final || errors.Is(err, errOrphaned) || !pause(ctx) {
-			return err
+			return answer, err
 		}
 	}
 }
 
-func (c *fleetClient) try(ctx context.Context, path string, body []byte, out any) (final bool, err error) {
+func (c *fleetClient) try(ctx context.Context, path string, body []byte) (answer []byte, final bool, err error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://fleet"+path, bytes.NewReader(body))
 	if err != nil {
-		return true, err
+		return nil, true, err
 	}
 	req.Header.Set("Authorization", "Bearer "+c.secret)
 	resp, err := c.transport.RoundTrip(req)
 	if err != nil {
-		return false, err
+		return nil, false, err
 	}
 	defer resp.Body.Close()
-	answer, err := io.ReadAll(resp.Body)
+	answer, err = io.ReadAll(resp.Body)
 	switch {
 	case err != nil:
-		return false, err
+		return nil, false, err
 	case resp.StatusCode != http.StatusOK:
 		problem := swarm.Problem{Detail: resp.Status}
 		_ = json.Unmarshal(answer, &problem) // the status alone will do
-		return resp.StatusCode < http.StatusInternalServerError, errors.New(problem.Detail)
-	case out != nil:
-		return true, json.Unmarshal(answer, out)
+		return nil, resp.StatusCode < http.StatusInternalServerError, errors.New(problem.Detail)
 	}
-	return true, nil
+	return answer, true, nil
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/egress"
 	"github.com/overstory-swarm/overstory/fleet/internal/link"
@@ -16,14 +17,15 @@ import (
 
 // offerOnLoopback serves the link on TCP, for programs that know no unix
 // sockets. It adds no credential, since process sandboxes share one loopback.
-func (c *fleetClient) offerOnLoopback() (url string, stop func(), err error) {
+// It calls beforePush ahead of each push that is not the runner's own.
+func (c *fleetClient) offerOnLoopback(beforePush func(context.Context)) (url string, stop func(), err error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", nil, fmt.Errorf("listen on the loopback: %w", err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	server := &http.Server{
-		Handler:     loopback{listener.Addr().String(), c.transport},
+		Handler:     loopback{listener.Addr().String(), c.transport, beforePush},
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 	go func() { _ = server.Serve(listener) }() // it returns only once closed
@@ -34,14 +36,18 @@ func (c *fleetClient) offerOnLoopback() (url string, stop func(), err error) {
 // link and those for its proxy. A program that ignores NO_PROXY asks the proxy
 // for the link itself, which is answered here.
 type loopback struct {
-	address   string
-	transport http.RoundTripper
+	address    string
+	transport  *http.Transport
+	beforePush func(context.Context)
 }
 
 func (l loopback) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodConnect {
 		l.tunnel(w, r)
 		return
+	}
+	if strings.HasSuffix(r.URL.Path, "/git-receive-pack") && r.UserAgent() != userAgent {
+		l.beforePush(r.Context())
 	}
 	// git starts to answer a push while its body is still on the way.
 	_ = http.NewResponseController(w).EnableFullDuplex()
@@ -73,7 +79,7 @@ func keepChallenge(resp *http.Response) error {
 }
 
 func (l loopback) tunnel(w http.ResponseWriter, r *http.Request) {
-	fleet, err := dial(r.Context(), "", "")
+	fleet, err := l.transport.DialContext(r.Context(), "", "")
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadGateway)
 		return

@@ -18,17 +18,24 @@ const lastWords = time.Minute
 // idleAfter is how long a runner waits for an order before it gives its spare memory back.
 const idleAfter = 2 * time.Second
 
+const movedNote = "\n\nYou have moved to a new sandbox, whose worktree was made from your last save. " +
+	"Files that git ignores, other branches, the stash, and a merge or rebase under way did not come along."
+
 // takeOrders works for an agent until ctx ends.
 func (r *runner) takeOrders(ctx context.Context) error {
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWords, cancel) })()
+	r.travelling.Store(r.job.Agent.Travel != nil)
 
 	for {
 		var order link.Order
 		idle := time.AfterFunc(idleAfter, debug.FreeOSMemory)
 		err := r.fleet.call(ctx, link.OrderPath, nil, &order)
 		if idle.Stop(); ctx.Err() != nil {
+			if r.travelling.Load() { // someone may have had a shell here
+				r.checkpoint(lasting)
+			}
 			return nil
 		} else if err != nil {
 			return fmt.Errorf("ask for an order: %w", err)
@@ -42,9 +49,7 @@ func (r *runner) takeOrders(ctx context.Context) error {
 			})
 			fallthrough
 		case link.Save:
-			if report.Saved, err = r.tree.save(lasting, r.job.Agent.SaveRef); err != nil {
-				report.SaveFailure = err.Error()
-			}
+			r.saveFor(lasting, &report)
 		case link.Finish:
 			if err := r.finish(lasting); err != nil {
 				report.Failure = "its work could not be delivered: " + err.Error()
@@ -65,12 +70,16 @@ func (r *runner) takeTurn(ctx context.Context, order link.Order, emit emitter, r
 		report.Failure = a.Refusal
 		return
 	}
+	instructions := a.Instructions + r.skillIndex()
+	if a.Travel != nil && a.Travel.Moved {
+		instructions += movedNote
+	}
 	if order.Handoff != "" {
 		order.Handoff += r.tree.progress(ctx)
 	}
 	result := r.runTurn(ctx, runtimes.Turn{
 		Number: order.Turn, Prompt: a.Prompt, Mail: order.Mail,
-		Instructions: a.Instructions + r.skillIndex(), Session: order.Session, Handoff: order.Handoff, Choice: a.Choice, Options: a.Options,
+		Instructions: instructions, Session: order.Session, Handoff: order.Handoff, Choice: a.Choice, Options: a.Options,
 		Work: r.paths.Work, Home: r.paths.Home, Plugins: r.pluginLinks(), Env: r.env,
 		Gateway: r.url + link.GatewayPrefix, Key: cmp.Or(a.Key, r.job.Token),
 		MaxLine: r.job.MaxLine, MaxAnswer: a.MaxAnswer,
@@ -87,5 +96,7 @@ func (r *runner) finish(ctx context.Context) error {
 	if !a.Pushes {
 		return nil
 	}
+	r.saving.Lock()
+	defer r.saving.Unlock()
 	return r.tree.deliver(ctx, a.Branch, fmt.Sprintf("Work of %s on %s", a.Name, a.Task))
 }

@@ -1,11 +1,16 @@
 package runner
 
 import (
+	"bytes"
+	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/link"
 	"github.com/overstory-swarm/overstory/fleet/internal/skill"
+	"github.com/overstory-swarm/overstory/fleet/internal/tarball"
 )
 
 // pluginLinks returns the folder that has the agent's plugins by their names, or "" if it has none.
@@ -15,6 +20,25 @@ func (r *runner) pluginLinks() string {
 		return ""
 	}
 	return filepath.Join(r.paths.Home, ".overstory", "plugins")
+}
+
+// fetchPlugins gets those that the job names, and that a spare has not got already.
+func (r *runner) fetchPlugins(ctx context.Context) error {
+	for _, folder := range r.job.Plugins {
+		dir := filepath.Join(r.paths.Plugins, folder)
+		if _, err := os.Stat(dir); err == nil {
+			continue
+		}
+		name, _ := json.Marshal(folder) // any string can be
+		files, err := r.fleet.send(ctx, link.PluginPath, name)
+		if err != nil {
+			return err
+		}
+		if err := tarball.Extract(bytes.NewReader(files), dir, int64(len(files))); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *runner) linkPlugins() error {

@@ -8,12 +8,15 @@ package runner
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/spf13/pflag"
 
@@ -31,6 +34,13 @@ type runner struct {
 	tree  worktree
 
 	inquiry inquiry
+	fetched map[string]bool // the ids of objects that it has asked for, where it borrows none
+
+	travelling atomic.Bool       // it takes orders for an agent that may go on elsewhere
+	saving     sync.Mutex        // held by the one save or delivery that may run, and guards the rest
+	announced  bool              // the fleet knows that there is a save
+	sent       [sha256.Size]byte // the sum of the session that the fleet has
+	leftOut    string            // of that, as the feed was last told
 }
 
 // Main runs a sandbox's job, given the arguments after "ov runner". When ctx
@@ -48,25 +58,32 @@ var errStopped = errors.New("it was told to stop")
 func run(ctx context.Context, args []string) error {
 	var r runner
 	flags := pflag.NewFlagSet("runner", pflag.ContinueOnError)
-	flags.StringVar(&r.paths.Link, "link", "", "the folder of the link's socket")
+	flags.StringVar(&r.paths.Link, "link", "", "the folder of the link's socket, or tls://HOST:PORT")
 	flags.StringVar(&r.paths.Work, "work", "", "the worktree")
 	flags.StringVar(&r.paths.Home, "home", "", "the home folder")
-	flags.StringVar(&r.paths.Objects, "objects", "", "the swarm's git objects")
+	flags.StringVar(&r.paths.Objects, "objects", "", "the swarm's git objects, if they can be borrowed")
 	flags.StringVar(&r.paths.Plugins, "plugins", "", "the plugins' files")
+	volume := flags.String("install", "", "only copy ov into that folder, for a sandbox to start from")
 	if err := flags.Parse(args); err != nil {
 		return err
+	}
+	if *volume != "" {
+		return install(*volume)
 	}
 	secret := os.Getenv(sandbox.SecretEnv)
 	if secret == "" {
 		return errors.New("the fleet starts ov runner inside each sandbox; it is not for use by hand")
 	}
-	// From the link's folder the socket's path is short, however long that folder's is.
-	if err := errors.Join(shield(), os.Unsetenv(sandbox.SecretEnv), os.Chdir(r.paths.Link)); err != nil {
+	connect, err := connectorFor(r.paths.Link)
+	if err := errors.Join(err, shield(), os.Unsetenv(sandbox.SecretEnv)); err != nil {
 		return err
 	}
 
-	r.fleet = newFleetClient(secret)
-	url, stop, err := r.fleet.offerOnLoopback()
+	r.fleet = newFleetClient(secret, connect)
+	if strings.HasPrefix(r.paths.Link, link.TLSScheme) {
+		defer r.fleet.startPulse(ctx)()
+	}
+	url, stop, err := r.fleet.offerOnLoopback(r.beforePush)
 	if err != nil {
 		return err
 	}
@@ -99,10 +116,13 @@ func (r *runner) takeJob(ctx context.Context) (err error) {
 	if err := r.fleet.call(ctx, link.JobPath, has, &r.job); err != nil {
 		return fmt.Errorf("ask for the job: %w", err)
 	}
+	if err := r.recallSession(ctx); err != nil {
+		r.say(ctx, "going on without the last session: "+err.Error()) // a CLI that misses it is given a new one
+	}
 	if r.env, err = r.environment(); err != nil {
 		return err
 	}
-	if err := r.linkPlugins(); err != nil {
+	if err := errors.Join(r.fetchPlugins(ctx), r.linkPlugins()); err != nil {
 		return fmt.Errorf("offer the plugins: %w", err)
 	}
 	if err := r.checkOut(ctx, has.Commit); err != nil {

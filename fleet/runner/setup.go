@@ -30,7 +30,7 @@ func (r *runner) getReady(ctx context.Context) (err error) {
 		}
 		err = r.setUp(ctx, emit)
 		// It may be the agent's own change that broke set-up, and only a turn can mend that.
-		if a := r.job.Agent; err != nil && a != nil && a.Resumed && ctx.Err() == nil {
+		if a := r.job.Agent; err != nil && a != nil && (a.Resumed || (a.Travel != nil && a.Travel.Moved)) && ctx.Err() == nil {
 			emit(swarm.ActivityError, "going on without set-up, since the agent has work in hand: "+err.Error())
 			a.Instructions += "\n\nThe project's set-up failed in this sandbox, so what it provides may be missing: " + err.Error()
 			err = nil

@@ -40,7 +40,7 @@ const (
 func (r *runner) offerShells(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	options := &websocket.DialOptions{
-		HTTPClient: &http.Client{Transport: &http.Transport{DialContext: dial}},
+		HTTPClient: &http.Client{Transport: &http.Transport{DialContext: r.fleet.transport.DialContext}},
 		HTTPHeader: http.Header{"Authorization": {"Bearer " + r.fleet.secret}},
 	}
 	var shells sync.WaitGroup

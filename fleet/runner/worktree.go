@@ -24,6 +24,8 @@ const (
 	gitlinkMode = "160000"
 	// saveSubject tells a save's own commit from the agent's.
 	saveSubject = "Save uncommitted work"
+	// userAgent tells the runner's git from the agent's.
+	userAgent = "git/ov-runner"
 )
 
 // noLFS is what a shell says of the filter in an image without it.
@@ -35,6 +37,7 @@ type worktree struct {
 	base   string // the commit that it began at
 	config string // the path of the runner's own copy of the git configuration
 	env    []string
+	input  string // for git to read
 
 	saved string // the tree and commits of the last save
 }
@@ -46,7 +49,10 @@ func (w *worktree) git(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "git", append(plain, args...)...)
 	cmd.Dir = w.dir
 	// With GIT_DIR, git does not look above a worktree whose .git is gone.
-	cmd.Env = append(slices.Clip(w.env), "GIT_DIR=.git", "GIT_CONFIG_GLOBAL="+w.config, "GIT_TERMINAL_PROMPT=0")
+	cmd.Env = append(slices.Clip(w.env), "GIT_DIR=.git", "GIT_CONFIG_GLOBAL="+w.config, "GIT_TERMINAL_PROMPT=0", "GIT_HTTP_USER_AGENT="+userAgent)
+	if w.input != "" {
+		cmd.Stdin = strings.NewReader(w.input)
+	}
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()

@@ -21,6 +21,7 @@ type Agent struct {
 	Prompt       string        `json:"prompt"`
 	MaxAnswer    int64         `json:"maxAnswer"`
 	Checkpoint   time.Duration `json:"checkpoint,omitempty"` // between saves in a turn
+	Travel       *Travel       `json:"travel,omitempty"`     // nil if its workspace stays where it is
 
 	Input   map[string]string `json:"input,omitempty"`   // files for the folder OVERSTORY_INPUT, by name
 	Plugins map[string]string `json:"plugins,omitempty"` // those that are on, by name: their folders in the mount

@@ -1,5 +1,5 @@
 // Package link is the protocol between a sandbox's runner and the fleet: JSON
-// over HTTP on a unix socket, which is the sandbox's only way out.
+// over HTTP on a unix socket, or on TLS from another machine. It is the sandbox's only way out.
 //
 // The runner asks for its Job. For an agent it then takes an Order, carries it
 // out and sends a Report, over and over, until the fleet ends the sandbox. For
@@ -58,6 +58,8 @@ type Job struct {
 	// What a new worktree knows of its origin until it fetches: objects' ids, by short name.
 	Branches map[string]string `json:"branches,omitempty"`
 	Tags     map[string]string `json:"tags,omitempty"`
+	// Plugins are the folders to get from PluginPath, for a sandbox that has no mount of them.
+	Plugins []string `json:"plugins,omitempty"`
 
 	Services     []Service     `json:"services,omitempty"`
 	Setup        string        `json:"setup,omitempty"`
@@ -114,6 +116,7 @@ type Report struct {
 
 	Saved       bool   `json:"saved,omitempty"` // whether there was work to put on the save ref
 	SaveFailure string `json:"saveFailure,omitempty"`
+	Unsent      bool   `json:"unsent,omitempty"` // whether its session was to be sent, and could not be
 }
 
 // MaxBatch is the most Output in one call.

@@ -86,6 +86,9 @@ func (a agent) latestWork(ctx context.Context, bare *repo.Repo) (string, error) 
 	if err := cmp.Or(tipErr, err); err != nil || !saved || tip == "" {
 		return cmp.Or(save, tip), err
 	}
+	if later, err := bare.IsAncestor(ctx, tip, save); later || err != nil {
+		return save, err
+	}
 	// Finishing commits and pushes what the last save held, and makes no other.
 	changed, err := bare.Changed(ctx, tip, save)
 	if len(changed) == 0 && tip != a.BaseCommit {

@@ -20,6 +20,8 @@ const (
 	// stopGrace is how long a runner has to end its CLI and save. After that a
 	// fresh sandbox makes the save.
 	stopGrace = 20 * time.Second
+	// lastGrace is that time where no other sandbox can: as long as a runner tries.
+	lastGrace = time.Minute
 )
 
 // boot records the intent to give an agent a sandbox, and starts it.
@@ -34,6 +36,7 @@ func (s *Supervisor) boot(event string, a agent) error {
 		}
 	}
 	a.Sandbox, a.Workspace = &l, true
+	a.settleAt(s.siteOf(l))
 	switch err := s.putAgent(event, swarm.Fleet, a); {
 	case err != nil && b != nil:
 		b.halt() // the record may name it all the same
@@ -47,6 +50,9 @@ func (s *Supervisor) boot(event string, a agent) error {
 	}
 	s.tend(a, b, func() error {
 		view, err := s.prepare(b.ctx, a)
+		if err == nil && a.Moved {
+			err = s.arrive(b.ctx, a)
+		}
 		if err != nil {
 			return err
 		}
@@ -78,6 +84,9 @@ func (s *Supervisor) adopt(a agent) {
 	b := s.addBox(s.ctx, *a.Sandbox)
 	b.adopted = time.Now()
 	s.tend(a, b, func() error {
+		if a.Site != s.siteOf(b.lease) {
+			return errors.New("its sandbox was left with the fleet that was active before")
+		}
 		if a.BaseCommit == "" {
 			return errors.New("the last fleet stopped before it had a commit to start on")
 		}
@@ -167,7 +176,11 @@ func (s *Supervisor) stopGently(b *box) (exit sandbox.Exit) {
 	if cause := a.trouble().Cause; cause == swarm.CauseFrozen || (a.Order == nil && !a.doomed() && cause == "") {
 		return exit
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, stopGrace)
+	grace := stopGrace
+	if s.remote {
+		grace = lastGrace
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, grace)
 	defer cancel()
 	if s.opts.Backend.Stop(ctx, b.ID) == nil {
 		exit, _ = s.opts.Backend.Wait(ctx, b.ID) // its report, not its exit, says whether it saved

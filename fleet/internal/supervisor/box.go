@@ -46,8 +46,9 @@ type box struct {
 	ctx  context.Context // ends when the sandbox is to go
 	halt context.CancelFunc
 
-	deed atomic.Pointer[deed]
-	weir weir
+	deed  atomic.Pointer[deed]
+	pulse atomic.Pointer[pulse]
+	weir  weir
 
 	// Guarded by the supervisor's mutex.
 	started time.Time
@@ -118,6 +119,12 @@ func (s *Supervisor) launch(b *box, secret, workspace string, cfg config.Sandbox
 		Workspace: workspace, Objects: s.opts.Repo.Objects(),
 		Image: cfg.Image, Memory: int64(cfg.Memory), CPUs: cfg.CPUs,
 		Progress: func(line string) { s.progress(b.ctx, from, line) },
+	}
+	if s.remote {
+		spec.Objects, spec.Disk = "", s.opts.Floods.Workspace
+		spec.Waiting = func(reason string) { s.noteWaiting(b, from, reason) }
+		defer b.expectPulse()
+		defer spec.Waiting("")
 	}
 	for _, service := range cfg.Services {
 		spec.Services = append(spec.Services, service.Service)

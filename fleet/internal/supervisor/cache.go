@@ -22,6 +22,9 @@ func cacheTerms(view project.View) cache.Terms {
 
 // lendCache gives a new workspace its copy. Without one a sandbox is only slower.
 func (s *Supervisor) lendCache(ctx context.Context, view project.View, workspace string) {
+	if s.remote {
+		return
+	}
 	if err := s.opts.Cache.Lend(ctx, cacheTerms(view), workspace); err != nil && ctx.Err() == nil {
 		s.opts.Log.Warn("cannot copy the cache; going on without", "error", err)
 	}
@@ -56,7 +59,7 @@ func (s *Supervisor) tryCanonical(ctx context.Context, view project.View, warm b
 	t.gates, err = s.runGates(b, secret, view)
 	t.refused = s.refusedHosts(b)
 	// Some tools remember a download that failed, and one that was killed may have left half a file.
-	if err != nil || anyFailed(t.gates) {
+	if err != nil || anyFailed(t.gates) || s.remote {
 		return t, err
 	}
 	if !warm {

@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 	"time"
 
@@ -38,6 +37,9 @@ func (s *Supervisor) windDown(a agent) error {
 	if a.Sandbox != nil {
 		b := s.boxes[a.Sandbox.ID]
 		switch {
+		case !a.Rescued && s.lastChance(a):
+			a.Rescued, a.SaveFailure = true, ""
+			return s.give(a, link.Save)
 		case !a.rescuing():
 			b.halt()
 		case a.Order == nil && b.ready && !b.halted():
@@ -45,7 +47,7 @@ func (s *Supervisor) windDown(a agent) error {
 		}
 		return nil
 	}
-	if a.Unsaved && !a.Rescued {
+	if a.Unsaved && !a.Rescued && s.onDisk(a) {
 		a.Rescued, a.SaveFailure = true, ""
 		return s.boot("", a)
 	}
@@ -66,8 +68,8 @@ func (s *Supervisor) windDown(a agent) error {
 	}
 	a.Status, a.Reason, a.EndedAt = end.Status, end.Reason, now()
 	if a.Unsaved {
-		a.Reason = strings.TrimPrefix(fmt.Sprintf("%s; not all of its work could be saved (%s), so its worktree is kept in %s",
-			a.Reason, cmp.Or(a.SaveFailure, "no report"), s.workspace(a.folder())), "; ")
+		a.Reason = strings.TrimPrefix(a.Reason+"; "+s.whatIsKept(a), "; ")
+		a.Unsaved = !s.remote // or no worktree is left to keep
 	}
 	if err := cmp.Or(s.leaveChat(a), s.tellOfAgent(a, end.Actor)); err != nil {
 		return err

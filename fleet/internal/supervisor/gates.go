@@ -79,7 +79,7 @@ func (s *Supervisor) awaitGates(b *box, secret string, view project.View) ([]swa
 	ctx, cancel := context.WithTimeout(b.ctx, limit)
 	defer cancel()
 	overgrown := make(chan error, 1)
-	quota := s.opts.Disk.Quota(s.workspace(b.ID), s.opts.Floods.Workspace, func(cause error) { overgrown <- cause; cancel() })
+	quota := s.opts.Disk.Quota(s.workspace(b.ID), s.workspaceLimit(), func(cause error) { overgrown <- cause; cancel() })
 	defer quota.Close()
 	quota.SetInUse(true)
 	exit, err := s.waitUnlessFrozen(ctx, b, view.Config.Watchdog)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/config"
@@ -37,8 +39,11 @@ func (g Guest) Job(ctx context.Context, has link.Standby) (job link.Job, err err
 		job.Services = append(job.Services, link.Service{Name: service.Name, Port: service.Port, Ready: service.Ready})
 	}
 	var envErr, networkErr, refsErr error
-	if !job.Spare && (job.Agent == nil || !job.Agent.Resumed) {
+	if (g.s.remote || !job.Spare) && (job.Agent == nil || !job.Agent.Resumed) { // a remote spare fetches them ahead
 		job.Branches, job.Tags, refsErr = g.refs(ctx)
+	}
+	if g.s.remote && (job.Spare || job.Agent != nil) {
+		job.Plugins = slices.Collect(maps.Values(view.Plugins.Folders))
 	}
 	job.Env, envErr = g.s.variables(cfg)
 	job.Network, networkErr = g.network(view.Config)

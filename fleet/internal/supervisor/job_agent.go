@@ -19,7 +19,7 @@ func (g Guest) agentJob(ctx context.Context, cfg config.Swarm) (*link.Agent, err
 	}
 	job := &link.Agent{
 		Name: a.Name, Task: a.Task, Branch: a.Branch, SaveRef: a.saveRef(), Pushes: a.Rights.Pushes,
-		Resumed: a.Turns > 0 && !a.Bare, Restore: a.Restore, Checkpoint: time.Duration(cfg.Agents.Checkpoint),
+		Resumed: a.Turns > 0 && !a.Bare, Restore: a.Restore, Checkpoint: time.Duration(cfg.Agents.Checkpoint), Travel: g.s.travelOf(a),
 		Runtime: a.Runtime, Options: a.RuntimeOptions, Instructions: told.Instructions, Prompt: told.Prompt, MaxAnswer: g.s.opts.Limits.Prompt,
 	}
 	if err := g.s.equip(job, cfg, a.Model); err != nil {

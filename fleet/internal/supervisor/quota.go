@@ -5,9 +5,17 @@ import (
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
+// workspaceLimit is the one that the fleet sees to. A remote back end is told its own.
+func (s *Supervisor) workspaceLimit() int64 {
+	if s.remote {
+		return 0
+	}
+	return s.opts.Floods.Workspace
+}
+
 // quotaFor holds an agent's workspace to its limit, until the caller closes what it returns.
 func (s *Supervisor) quotaFor(a agent, b *box) *disk.Quota {
-	limit, dir := s.opts.Floods.Workspace, s.workspace(a.folder())
+	limit, dir := s.workspaceLimit(), s.workspace(a.folder())
 	if limit > 0 && a.rescuing() { // it may be past that already, and a save adds no more than a push can carry
 		limit = max(limit, disk.Size(b.ctx, dir)+s.opts.Limits.Push)
 	}

@@ -197,6 +197,9 @@ type agent struct {
 	Dropped     bool   `json:"dropped,omitempty"`     // that is to be removed, or has been
 	Bare        bool   `json:"bare,omitempty"`        // it has had turns, and yet its worktree must be made,
 	Restore     string `json:"restore,omitempty"`     // from this commit or ref if any
+	Site        string `json:"site,omitempty"`        // where the workspace is
+	Moved       bool   `json:"moved,omitempty"`       // it is Bare since that was elsewhere
+	Unsent      bool   `json:"unsent,omitempty"`      // the fleet lacks its latest session
 	Unsaved     bool   `json:"unsaved,omitempty"`     // its worktree may hold work that no ref does
 	Rescued     bool   `json:"rescued,omitempty"`     // a fresh sandbox has had its try at saving that
 	Rescues     int    `json:"rescues,omitempty"`     // how many such were killed first

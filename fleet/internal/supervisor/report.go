@@ -44,7 +44,7 @@ func (g Guest) Report(ctx context.Context, report link.Report) (err error) {
 			err = s.noteTurn(&a, g.box, o)
 			fallthrough
 		case link.Save:
-			a.SaveFailure = clip(o.SaveFailure, maxFailure)
+			a.SaveFailure, a.Unsent = clip(o.SaveFailure, maxFailure), o.Unsent
 			visited := a.inTurn() && g.box.shells > 0 // and so may change again with no turn
 			if a.Unsaved = a.SaveFailure != "" || visited; o.Saved {
 				a.Save = a.saveRef()

@@ -180,6 +180,7 @@ func (s *Supervisor) heirIDOfParent(r run, a agent) string {
 func (h *agent) inherit(a agent) {
 	h.Turns, h.BaseCommit, h.Commit, h.Changed, h.Save, h.AnswerText = a.Turns, a.BaseCommit, a.Commit, a.Changed, a.Save, a.AnswerText
 	h.Workspace, h.Bare, h.Restore, h.Handoff, h.Noted = true, a.Bare, a.Restore, a.Handoff, a.Noted
+	h.Site, h.Moved, h.Unsent = a.Site, a.Moved, a.Unsent
 	switch {
 	case a.hasWorktree():
 		h.Folder, h.Unsaved, h.Session = a.folder(), a.Unsaved, a.Session

@@ -145,11 +145,17 @@ func (s *Supervisor) mayWork(a agent) bool {
 	return true
 }
 
-// rest gives a waiting agent its status, and in time parks it, unless someone has a shell in it.
+// rest gives a waiting agent its status, and in time parks it, unless someone has a shell in it
+// or its sandbox has the only copy of some work.
 func (s *Supervisor) rest(a agent, status swarm.AgentStatus) error {
 	if a.Status == status && a.Sandbox != nil && s.boxes[a.Sandbox.ID].shells == 0 &&
 		s.passed(a.UpdatedAt.Add(time.Duration(s.config().Agents.ParkAfter))) {
-		return s.retire(a, watchdog.Trouble{})
+		switch {
+		case !s.remote || !a.Unsaved:
+			return s.retire(a, watchdog.Trouble{})
+		case s.lastChance(a) && a.SaveFailure == "":
+			return s.give(a, link.Save)
+		}
 	}
 	return s.setStatus(a, status)
 }
@@ -173,7 +179,10 @@ func (s *Supervisor) fromPerson(mail index) bool {
 // give records an order, which the waiting runner then reads.
 func (s *Supervisor) give(a agent, kind link.OrderKind) error {
 	a.Orders++
-	a.Order, a.Bare, a.Restore = &order{Kind: kind, Limit: swarm.Duration(gitLimit), Given: now()}, false, ""
+	a.Order, a.Bare, a.Moved, a.Restore = &order{Kind: kind, Limit: swarm.Duration(gitLimit), Given: now()}, false, false, ""
+	if s.remote && a.Status == swarm.AgentBooting {
+		a.Reason = "" // an earlier fleet may have left why it waited
+	}
 	if kind != link.Save {
 		a.Status = swarm.AgentWorking
 	}

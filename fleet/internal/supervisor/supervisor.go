@@ -75,6 +75,7 @@ type Options struct {
 type Supervisor struct {
 	opts     Options
 	opened   time.Time
+	remote   bool // its sandboxes share no file with the fleet
 	activity *natsbus.Activity
 	slots    *slots.Queue
 	lane     lane          // for floods of output
@@ -139,6 +140,7 @@ type Supervisor struct {
 func Open(ctx context.Context, opts Options) (*Supervisor, error) {
 	s := &Supervisor{
 		opts:    opts,
+		remote:  opts.Backend.Info().Remote,
 		postbag: newPostbag(),
 		gitLane: make(chan struct{}, 1),
 		wake:    make(chan struct{}, 1),

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -76,7 +77,9 @@ func (s *Supervisor) vitals(ctx context.Context, b *box) *sandbox.Vitals {
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	vitals, err := s.opts.Backend.Vitals(ctx, b.ID)
-	if err != nil {
+	if errors.Is(err, sandbox.ErrNoVitals) {
+		return b.ownVitals()
+	} else if err != nil {
 		return nil
 	}
 	return &vitals

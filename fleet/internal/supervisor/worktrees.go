@@ -48,6 +48,7 @@ func (s *Supervisor) removeFolder(name string, whose source) {
 func (s *Supervisor) removeWorkspace(a agent) {
 	s.spawn(a.ID, func(ctx context.Context) func() error {
 		s.removeFolder(a.folder(), source{a.RunID, a.Name})
+		s.forgetSession(ctx, a)
 		// Each agent leaves objects and refs behind. Repacking them takes room first.
 		if s.opts.Disk.Admit() == nil {
 			if err := s.opts.Repo.Tidy(ctx); err != nil && ctx.Err() == nil {
@@ -65,8 +66,12 @@ func (s *Supervisor) removeWorkspace(a agent) {
 func (s *Supervisor) ownsWorktree(a agent) bool { return a.hasWorktree() && !s.inherited(a) }
 
 func (s *Supervisor) worktreeOf(a agent) swarm.Worktree {
+	var path string
+	if s.onDisk(a) {
+		path = filepath.Join(s.workspace(a.folder()), sandbox.WorkDir)
+	}
 	return swarm.Worktree{
-		Path: filepath.Join(s.workspace(a.folder()), sandbox.WorkDir), Agent: a.Name, AgentID: a.ID, Status: a.Status,
+		Path: path, Agent: a.Name, AgentID: a.ID, Status: a.Status,
 		Task: a.Task, RunID: a.RunID, Branch: a.Branch, Head: cmp.Or(a.Commit, a.BaseCommit), Save: a.Save, Unsaved: a.Unsaved,
 	}
 }

@@ -42,7 +42,7 @@ const (
 )
 
 // inside is where things are in every container.
-var inside = sandbox.Paths{Link: "/ov/link", Work: "/work", Home: "/home/agent", Objects: "/ov/objects", Plugins: "/ov/plugins"}
+var inside = sandbox.Paths{Link: "/ov/link", Work: "/work", Home: sandbox.ImageHome, Objects: "/ov/objects", Plugins: "/ov/plugins"}
 
 // A template is what all of a fleet's containers have in common.
 type template struct {
@@ -156,10 +156,8 @@ func (t template) etcFiles() []etcFile {
 	}
 	return []etcFile{
 		file("hosts", "127.0.0.1 localhost %s\n::1 localhost ip6-localhost\n", hostname),
-		// The agent comes first, since on a rootless engine it shares root's uid.
-		file("passwd", "agent:x:%d:%d::%s:/bin/sh\nroot:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
-			t.user.UID, t.user.GID, inside.Home),
-		file("group", "agent:x:%d:\nroot:x:0:\nnogroup:x:65534:\n", t.user.GID),
+		file("passwd", "%s", t.user.Passwd()),
+		file("group", "%s", t.user.Group()),
 	}
 }
 
