@@ -26,11 +26,14 @@ const (
 	jsonGrowth = 6
 )
 
-// ListenLink returns a listener on the socket that is every sandbox's only way out. The
+// ListenLink returns a listener on the socket or port that is every sandbox's only way out. The
 // caller serves it with ServeLink, and with the API for those whom Agent knows.
 func (m *Manager) ListenLink() (net.Listener, error) {
 	if early := m.earlyLink.Swap(nil); early != nil {
 		return *early, nil
+	}
+	if m.linkAddress != "" {
+		return m.listenTLS()
 	}
 	socket := filepath.Join(m.data.link(), link.Socket)
 	if err := os.Remove(socket); err != nil && !errors.Is(err, fs.ErrNotExist) {

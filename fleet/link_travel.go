@@ -1,16 +1,35 @@
 package fleet
 
 import (
+	"cmp"
+	"crypto/tls"
+	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/link"
 	"github.com/overstory-swarm/overstory/fleet/internal/supervisor"
 	"github.com/overstory-swarm/overstory/fleet/internal/tarball"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
+
+// listenTLS listens on every address, since the one that sandboxes dial is a Service's.
+func (m *Manager) listenTLS() (net.Listener, error) {
+	_, port, addressErr := net.SplitHostPort(m.linkAddress)
+	identity, err := link.NewIdentity(m.data.LinkSeed)
+	if err := cmp.Or(addressErr, err); err != nil {
+		return nil, fmt.Errorf("listen on the link: %w", err)
+	}
+	listener, err := tls.Listen("tcp", ":"+port, identity.Server)
+	if err != nil {
+		return nil, fmt.Errorf("listen on the link: %w", err)
+	}
+	return listener, nil
+}
 
 func serveSession(w http.ResponseWriter, r *http.Request, guest supervisor.Guest) error {
 	packed, err := guest.RecallSession(r.Context())

@@ -48,25 +48,26 @@ type Manager struct {
 	log     *slog.Logger
 	config  config.Fleet
 
-	data       *dataFolder
-	disk       *disk.Guard
-	binary     string // this version of ov, in the data folder
-	bus        *natsbus.Bus
-	journal    *journal
-	registry   *registry
-	restraints *restraints
-	plugins    *pluginStore
-	tokens     *keyring
-	sessions   *sessions
-	issuers    *oidc.Issuers
-	backend    sandbox.Backend
-	gateway    *gateway.Gateway
-	proxy      *egress.Proxy
-	bank       *budget.Bank
-	slots      *slots.Pool
-	spares     *semaphore.Weighted
-	watchers   watchers
-	earlyLink  atomic.Pointer[net.Listener] // until ListenLink hands it over
+	data        *dataFolder
+	disk        *disk.Guard
+	binary      string // this version of ov, in the data folder
+	bus         *natsbus.Bus
+	journal     *journal
+	registry    *registry
+	restraints  *restraints
+	plugins     *pluginStore
+	tokens      *keyring
+	sessions    *sessions
+	issuers     *oidc.Issuers
+	backend     sandbox.Backend
+	gateway     *gateway.Gateway
+	proxy       *egress.Proxy
+	bank        *budget.Bank
+	slots       *slots.Pool
+	spares      *semaphore.Weighted
+	watchers    watchers
+	linkAddress string                       // at which remote sandboxes call; "" if they have the socket
+	earlyLink   atomic.Pointer[net.Listener] // until ListenLink hands it over
 
 	ctx    context.Context // ends at Close
 	cancel context.CancelFunc

@@ -11,6 +11,12 @@ import (
 // SecretEnv is the variable in which the runner finds Spec.Secret.
 const SecretEnv = "OVERSTORY_SANDBOX_SECRET"
 
+// LinkCertEnv is the variable in which the runner of a Remote back end finds Options.LinkCert.
+const LinkCertEnv = "OVERSTORY_LINK_CERT"
+
+// ErrNoVitals means that a back end cannot look into its sandboxes, so their runners' pulses must do.
+var ErrNoVitals = errors.New("the back end has no vitals")
+
 // ErrNotFound means that a sandbox was never started, or has been removed.
 var ErrNotFound = errors.New("no such sandbox")
 
@@ -69,6 +75,10 @@ type Options struct {
 	Binary  string // the ov program, in a folder of its own
 	LinkDir string // the folder that holds the link's socket
 	Plugins string // the folder that holds the plugins' files, which every sandbox may read
+
+	// These are for a Remote back end.
+	LinkAddress string // the HOST:PORT at which sandboxes reach the link
+	LinkCert    string // as PEM, by which they know it
 }
 
 // Info describes a back end.
@@ -76,6 +86,7 @@ type Info struct {
 	Name      string // "docker" or "process"
 	Isolation string // one sentence on what it keeps from an agent, and what not
 	Weak      bool   // whether it is less than a container with no network
+	Remote    bool   // its sandboxes share no file with the fleet, and a workspace goes with its sandbox
 }
 
 // A Spec is all that a sandbox knows when it starts.
