@@ -119,6 +119,9 @@ func (s *server) openRoutes() {
 		if health.Status == "draining" {
 			return nil, newProblem(http.StatusServiceUnavailable, swarm.Draining, health.Problem, "an admin ends that with: ov undrain --fleet")
 		}
+		if health.Status == swarm.HealthStandby {
+			return nil, newProblem(http.StatusServiceUnavailable, swarm.Unavailable, health.Problem, "check the NATS servers")
+		}
 		if health.Problem != "" {
 			return nil, newProblem(http.StatusServiceUnavailable, swarm.DiskFull, health.Problem, "its log names the folder in which to make room")
 		}

@@ -42,7 +42,8 @@ type server struct {
 }
 
 // Serve serves the fleet on listener and on its link until ctx ends, and closes
-// both. Requests that are waiting then get a 503.
+// both. Requests that are waiting then get a 503. So they do if a standby takes over,
+// and the error is then fleet.ErrDeposed.
 func Serve(ctx context.Context, m *fleet.Manager, listener net.Listener, opts Options) error {
 	if opts.AdminToken == "" {
 		return errors.Join(errors.New("the admin token is empty"), listener.Close())
@@ -59,6 +60,14 @@ func Serve(ctx context.Context, m *fleet.Manager, listener net.Listener, opts Op
 	group.Go(func() error { return s.serve(ctx, listener) })
 	group.Go(func() error { return s.serve(context.WithValue(ctx, linkKey{}, true), link) })
 	group.Go(func() error { return s.serveTelegram(ctx) })
+	group.Go(func() error {
+		select {
+		case <-m.Deposed():
+			return fleet.ErrDeposed
+		case <-ctx.Done():
+			return nil
+		}
+	})
 	return group.Wait()
 }
 

@@ -38,6 +38,9 @@ type Manifest struct {
 	CreatedAt time.Time `json:"createdAt"`
 	Swarms    []string  `json:"swarms"`
 	Files     int       `json:"files"` // besides this one
+
+	// NATS is where Restore has put it, if that is no data folder.
+	NATS string `json:"nats,omitempty"`
 }
 
 // CheckBackup reads all of a backup, and returns its manifest if it is whole.

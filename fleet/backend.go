@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +49,7 @@ func (m *Manager) openBackend(ctx context.Context, kind, binary string) (_ sandb
 	if m.binary, err = m.data.keepBinary(binary); err != nil {
 		return nil, fmt.Errorf("copy ov into the data folder: %w", err)
 	}
-	opts := sandbox.Options{FleetID: m.data.FleetID, Dir: m.data.path("sandboxes"), Binary: m.binary, LinkDir: m.data.link(), Plugins: m.data.plugins()}
+	opts := sandbox.Options{FleetID: cmp.Or(m.data.Site, m.data.FleetID), Dir: m.data.path("sandboxes"), Binary: m.binary, LinkDir: m.data.link(), Plugins: m.data.plugins()}
 	if kind == "docker" {
 		return asBackend(docker.Open(ctx, opts, images.Network(m.config.Network)))
 	}

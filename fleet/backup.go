@@ -11,7 +11,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -129,7 +128,7 @@ func (m *Manager) preserve(ctx context.Context, c *capture, id string) (*repo.Re
 		return nil, err
 	}
 	if mb.broken != nil { // and so nothing is at work on it
-		return repo.Open(ctx, filepath.Join(m.data.swarm(id), "repo.git"))
+		return m.data.openRepo(ctx, id)
 	}
 	bare, release, err := mb.supervisor.Preserve(ctx)
 	c.releases = append(c.releases, release)

@@ -3,6 +3,7 @@ package fleet
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/sha256"
@@ -18,6 +19,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/repo"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -172,6 +174,16 @@ func (d *dataFolder) store() string          { return d.path("nats") }
 func (d *dataFolder) link() string           { return d.path("link") }
 func (d *dataFolder) plugins() string        { return d.path(pluginsFolder) }
 func (d *dataFolder) swarm(id string) string { return d.path("swarms", id) }
+
+func (d *dataFolder) digest(id string) string { return d.path("swarms", id, "digest") }
+
+// openRepo opens a swarm's repository, or makes it.
+func (d *dataFolder) openRepo(ctx context.Context, id string) (*repo.Repo, error) {
+	if err := makeDir(d.swarm(id), passable); err != nil {
+		return nil, err
+	}
+	return repo.Open(ctx, d.path(repoFolder(id)))
+}
 
 // keepBinary copies ov into the data folder, where an upgrade does not change
 // it under the sandboxes that run it, and where an engine can mount it from.

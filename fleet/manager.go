@@ -40,6 +40,9 @@ type Options struct {
 	Binary  string // the ov that runs in sandboxes; by default this program
 	Version string
 	Log     *slog.Logger
+
+	// Standby is called first if NATS is external, when Open may wait for long. An error from it ends Open.
+	Standby func() error
 }
 
 // A Manager is an open fleet. Its methods may be called at once.
@@ -79,7 +82,8 @@ type Manager struct {
 }
 
 // Open opens the fleet in a data folder, or makes one there, and carries on
-// with the work that it had in hand. It waits for no remote.
+// with the work that it had in hand. It waits for no remote. With an external
+// NATS it stands by until no other fleet is active.
 func Open(ctx context.Context, opts Options) (_ *Manager, err error) {
 	m := &Manager{version: opts.Version, log: opts.Log, swarms: map[string]*member{}, changing: map[string]chan struct{}{}}
 	if m.log == nil {
@@ -104,8 +108,20 @@ func Open(ctx context.Context, opts Options) (_ *Manager, err error) {
 		return nil, err
 	}
 
-	if m.data, err = openDataFolder(opts.DataDir, false); err != nil {
+	external := m.config.NATS.External()
+	if external && opts.Standby != nil {
+		if err := opts.Standby(); err != nil {
+			return nil, err
+		}
+	}
+
+	if m.data, err = openDataFolder(opts.DataDir, external); err != nil {
 		return nil, err
+	}
+	if external {
+		if err := m.standBy(ctx, kind, opts); err != nil {
+			return nil, err
+		}
 	}
 	// Runners then wait in its queue. Hundreds that keep calling would take much of the CPU that a start needs.
 	early, err := m.ListenLink()
@@ -120,7 +136,9 @@ func Open(ctx context.Context, opts Options) (_ *Manager, err error) {
 		return nil, err
 	}
 	m.slots = slots.NewPool(m.config.MaxAgents, m.host(kind), m.config.Host)
-	if m.bus, err = natsbus.Open(m.data.store(), m.log, m.disk.Room); err != nil {
+	if external {
+		m.backend = leasedBackend{m.backend, m.bus}
+	} else if m.bus, err = natsbus.Open(m.data.store(), m.log, m.disk.Room); err != nil {
 		return nil, err
 	}
 	if m.journal, err = openJournal(ctx, m.bus); err != nil {
@@ -138,7 +156,7 @@ func Open(ctx context.Context, opts Options) (_ *Manager, err error) {
 	if m.restraints, err = openRestraints(ctx, m.journal); err != nil {
 		return nil, err
 	}
-	if m.plugins, err = openPlugins(ctx, m.journal, m.data); err != nil {
+	if m.plugins, err = openPlugins(ctx, m.journal, m.data, m.pluginVault()); err != nil {
 		return nil, err
 	}
 	for _, left := range m.registry.left {
@@ -209,6 +227,9 @@ func (m *Manager) Health() swarm.Health {
 	}
 	if m.restraints.of(wholeFleet).Draining.InForce() {
 		health.Status, health.Problem = "draining", "the fleet is being drained, so it refuses new work"
+	}
+	if !m.bus.Leading() {
+		health.Status, health.Problem = swarm.HealthStandby, "the fleet cannot renew its lease at NATS, so it changes nothing"
 	}
 	return health
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,6 @@ import (
 
 	"github.com/overstory-swarm/overstory/fleet/internal/cache"
 	"github.com/overstory-swarm/overstory/fleet/internal/project"
-	"github.com/overstory-swarm/overstory/fleet/internal/repo"
 	"github.com/overstory-swarm/overstory/fleet/internal/sandbox"
 	"github.com/overstory-swarm/overstory/fleet/internal/supervisor"
 	"github.com/overstory-swarm/overstory/fleet/internal/webhook"
@@ -113,7 +113,7 @@ func (m *Manager) dropOldVersions(members map[string]*member) {
 	if m.ctx.Err() != nil {
 		return
 	}
-	if err := errors.Join(m.data.dropBinaries(m.binary), m.plugins.dropOld()); err != nil {
+	if err := errors.Join(m.data.dropBinaries(m.binary), m.plugins.dropOld(m.ctx)); err != nil {
 		m.log.Warn("cannot remove an old copy of ov or of a plugin", "error", err)
 	}
 }
@@ -163,16 +163,18 @@ func (m *Manager) openMember(ctx context.Context, req swarm.Request) (*member, e
 	}
 	dir := m.data.swarm(req.ID)
 	workspaces := filepath.Join(dir, "workspaces")
-	if err := errors.Join(makeDir(dir, passable), makeDir(workspaces, passable)); err != nil {
+	bare, err := m.data.openRepo(ctx, req.ID)
+	if err := cmp.Or(err, makeDir(workspaces, passable)); err != nil {
 		return nil, err
 	}
-	bare, err := repo.Open(ctx, filepath.Join(dir, "repo.git"))
-	if err != nil {
-		return nil, err
+	if m.config.NATS.External() {
+		if err := bare.Deposit(ctx, m.bus.Files(req.ID), m.bus.Term()); err != nil {
+			return nil, err
+		}
 	}
 	mb := &member{project: project.Open(ctx, bare, m.config, m.plugins.offered.Load, source)}
 	mb.supervisor, err = supervisor.Open(ctx, supervisor.Options{
-		ID: req.ID, Dir: workspaces, Site: m.data.Site, Digest: filepath.Join(dir, "digest"),
+		ID: req.ID, Dir: workspaces, Site: m.data.Site, Digest: m.data.digest(req.ID),
 		Repo: bare, Project: mb.project, Cache: cache.New(filepath.Join(dir, "cache")),
 		Bus: m.bus, Backend: m.backend, Gateway: m.gateway, Bank: m.bank, Slots: m.slots, Spares: m.spares, Disk: m.disk, Floods: m.config.Floods,
 		Runtimes: m.config.Runtimes, Limits: m.config.Limits, Log: m.log.With("swarm", req.ID), Neighbour: m.supervisor,

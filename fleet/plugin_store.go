@@ -19,6 +19,7 @@ import (
 	"github.com/overstory-swarm/overstory/fleet/internal/role"
 	"github.com/overstory-swarm/overstory/fleet/internal/skill"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
+	"github.com/overstory-swarm/overstory/natsbus"
 )
 
 const (
@@ -54,6 +55,7 @@ func (r pluginRecord) view() swarm.Plugin {
 type pluginStore struct {
 	journal      *journal
 	dir, scratch string
+	vault        *natsbus.Files // nil unless NATS is external
 	offered      atomic.Pointer[project.Plugins]
 
 	mu      sync.Mutex
@@ -61,8 +63,14 @@ type pluginStore struct {
 	inUse   map[string]bool         // the digests that a record has named since Open
 }
 
-func openPlugins(ctx context.Context, j *journal, data *dataFolder) (*pluginStore, error) {
-	s := &pluginStore{journal: j, dir: data.plugins(), scratch: data.path("scratch"), records: map[string]pluginRecord{}, inUse: map[string]bool{}}
+func openPlugins(ctx context.Context, j *journal, data *dataFolder, vault *natsbus.Files) (*pluginStore, error) {
+	s := &pluginStore{journal: j, dir: data.plugins(), scratch: data.path("scratch"), vault: vault, records: map[string]pluginRecord{}, inUse: map[string]bool{}}
+	if err := cmp.Or(os.RemoveAll(s.scratch), makeDir(s.scratch, 0o700)); err != nil {
+		return nil, err
+	}
+	if err := s.withdraw(ctx); err != nil {
+		return nil, err
+	}
 	err := load(ctx, j, pluginPrefix+"*", func(r pluginRecord) {
 		if !r.Removed {
 			r.contents = plugin.Load(r.Name, skill.Dir(filepath.Join(s.dir, r.Digest)))
@@ -70,7 +78,7 @@ func openPlugins(ctx context.Context, j *journal, data *dataFolder) (*pluginStor
 		}
 	})
 	s.publish()
-	return s, errors.Join(err, os.RemoveAll(s.scratch), makeDir(s.scratch, 0o700))
+	return s, err
 }
 
 // sorted and publish need the mutex.
@@ -125,7 +133,7 @@ func (s *pluginStore) keep(ctx context.Context, b *plugin.Bundle) (c plugin.Cont
 		return c, err
 	}
 	s.inUse[digest] = true
-	return c, syncPath(s.dir)
+	return c, cmp.Or(syncPath(s.dir), s.deposit(ctx, digest))
 }
 
 // change records what edit makes of the plugin of that name, unless edit gives it no event.
@@ -165,14 +173,14 @@ func (s *pluginStore) checkRoles(r pluginRecord) error {
 }
 
 // dropOld removes the versions that only the sandboxes of an earlier fleet could have had.
-func (s *pluginStore) dropOld() error {
+func (s *pluginStore) dropOld(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	folders, err := os.ReadDir(s.dir)
 	for _, folder := range folders {
 		// It is moved first, since half of it would pass for the whole.
 		if old := filepath.Join(s.scratch, folder.Name()); !s.inUse[folder.Name()] {
-			err = errors.Join(err, os.Rename(filepath.Join(s.dir, folder.Name()), old), os.RemoveAll(old))
+			err = errors.Join(err, s.forget(ctx, folder.Name()), os.Rename(filepath.Join(s.dir, folder.Name()), old), os.RemoveAll(old))
 		}
 	}
 	return err

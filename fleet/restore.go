@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/config"
 	"github.com/overstory-swarm/overstory/fleet/internal/repo"
 	"github.com/overstory-swarm/overstory/fleet/internal/supervisor"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
@@ -26,14 +27,22 @@ const stagingName = "restoring"
 
 // RestoreOptions say where and how to restore a backup.
 type RestoreOptions struct {
-	DataDir string // empty, or not there
-	Paused  bool   // the fleet starts no turn or merge until it is unpaused
+	DataDir    string // empty, or not there
+	ConfigFile string // fleet.yaml; if it names an external NATS, that is filled in the folder's place
+	Paused     bool   // the fleet starts no turn or merge until it is unpaused
 }
 
 // Restore makes a data folder from a backup. If it fails, it leaves nothing.
 //
 // The fleet gets an id of its own, and so takes none of the original's sandboxes for its own.
 func Restore(ctx context.Context, file *os.File, opts RestoreOptions) (_ Manifest, err error) {
+	cfg, err := config.LoadFleet(opts.ConfigFile)
+	if err != nil {
+		return Manifest{}, err
+	}
+	if cfg.NATS.External() {
+		return restoreToCluster(ctx, file, cfg.NATS, opts.Paused)
+	}
 	dir := filepath.Clean(opts.DataDir)
 	if err := cmp.Or(checkEmpty(dir), repo.CheckGit(ctx)); err != nil {
 		return Manifest{}, err
@@ -99,7 +108,11 @@ func (a archive) unpack(ctx context.Context, dir string, paused bool) (err error
 		return err
 	}
 	defer bus.Close()
+	return a.fill(ctx, bus, data, paused)
+}
 
+// fill gives a bus the streams, and a data folder the files.
+func (a archive) fill(ctx context.Context, bus *natsbus.Bus, data *dataFolder, paused bool) (err error) {
 	for _, f := range a.files {
 		if strings.HasPrefix(f.Name, streamsFolder) {
 			err = unzip(f, func(r io.Reader) error { return bus.Restore(ctx, r) })
@@ -145,7 +158,7 @@ func extract(f *zip.File, data *dataFolder) error {
 }
 
 func (a archive) transplant(ctx context.Context, bus *natsbus.Bus, data *dataFolder, id string) error {
-	bare, err := repo.Open(ctx, data.path(repoFolder(id)))
+	bare, err := data.openRepo(ctx, id)
 	if err != nil {
 		return err
 	}

@@ -43,15 +43,16 @@ func (b *Bus) Streams(ctx context.Context) (names []string, err error) {
 	return names, err
 }
 
-// Swarms names those that have a journal.
+// Swarms names those that have a stream.
 func (b *Bus) Swarms(ctx context.Context) (ids []string, _ error) {
 	names, err := b.Streams(ctx)
 	for _, name := range names {
-		if id, ok := strings.CutPrefix(name, streamName("", journalKind)); ok && id != swarm.Fleet {
+		if _, id, _ := strings.Cut(name, "_"); id != swarm.Fleet {
 			ids = append(ids, id)
 		}
 	}
-	return ids, err
+	slices.Sort(ids)
+	return slices.Compact(ids), err
 }
 
 // Snapshot writes a stream up to its present end, while appends go on. Entries

@@ -70,6 +70,8 @@ func (a *app) restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "restore FILE", Short: "Make a data folder from a backup", Args: cobra.ExactArgs(1),
 		Long: `Make a data folder from a backup. The folder must be empty, or not there.
+If --config names an external NATS, the backup goes there instead, into an
+account that no fleet has used.
 
 A fleet that is started on it carries on with the work that was live, and pushes
 to the same remotes. To look at a backup while the original runs, use --paused.`,
@@ -83,17 +85,22 @@ to the same remotes. To look at a backup while the original runs, use --paused.`
 			if err != nil {
 				return fmt.Errorf("cannot restore %s: %w", args[0], err)
 			}
+			start := "Start it, with your fleet.yaml and keys: ov serve --data " + opts.DataDir
+			if manifest.NATS != "" {
+				opts.DataDir, start = "", "It is in NATS. Start it with your keys, on a new data folder: ov serve --config "+opts.ConfigFile+" --data DIR"
+			}
 			return a.show(struct {
 				envelope
 				Data string `json:"data"`
 				fleet.Manifest
 			}{envelopeOf(cmd, nil), opts.DataDir, manifest}, func() {
 				a.out.line("Restored the fleet as it was at %s (swarms: %d).", manifest.CreatedAt.Local().Format(time.DateTime), len(manifest.Swarms))
-				a.advise("Start it, with your fleet.yaml and keys: ov serve --data %s", opts.DataDir)
+				a.advise("%s", start)
 			})
 		},
 	}
 	cmd.Flags().StringVar(&opts.DataDir, "data", defaultDataDir(), "the folder to fill (OVERSTORY_DATA)")
+	cmd.Flags().StringVar(&opts.ConfigFile, "config", os.Getenv("OVERSTORY_CONFIG"), "the fleet.yaml that it is to run with (OVERSTORY_CONFIG)")
 	cmd.Flags().BoolVar(&opts.Paused, "paused", false, "have the fleet start no turn or merge until ov unpause --fleet")
 	return cmd
 }

@@ -9,7 +9,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"syscall"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -30,26 +30,32 @@ func (a *app) serveCommand() *cobra.Command {
 OVERSTORY_TOKEN sets the admin token. Without it the first start makes one,
 prints it once, and keeps it in the data folder, where ov finds it.
 
-Stopping the fleet leaves its agents running. The next start adopts them.`,
+Stopping the fleet leaves its agents running. The next start adopts them.
+
+If fleet.yaml names an external NATS, the first fleet there is the active one, and
+any other is a standby that takes over when it stops.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if opts.Log, err = newLog(logFormat, os.Stderr); err != nil {
 				return err
 			}
 			// First, so that a taken port leaves no data folder behind.
-			listener, err := listen(net.JoinHostPort(host, strconv.Itoa(int(port))))
+			p, err := listen(net.JoinHostPort(host, strconv.Itoa(int(port))))
 			if err != nil {
 				return err
 			}
-			defer listener.Close()
-			scheme := "http"
+			defer p.Close()
 			if certFile != "" {
-				if listener, err = secure(listener, certFile, keyFile); err != nil {
+				if p.tls, err = loadTLS(certFile, keyFile); err != nil {
 					return err
 				}
-				scheme = "https"
 			}
-			return a.serve(cmd.Context(), scheme, listener, opts)
+			for started := sync.OnceFunc(paceHeap()); ; {
+				if err := a.serve(cmd.Context(), p, opts, started); !errors.Is(err, fleet.ErrDeposed) {
+					return err
+				}
+				opts.Log.Warn("a standby has taken over")
+			}
 		},
 	}
 	flags := cmd.Flags()
@@ -66,28 +72,29 @@ Stopping the fleet leaves its agents running. The next start adopts them.`,
 	return cmd
 }
 
-func listen(address string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", address)
-	switch {
-	case errors.Is(err, syscall.EADDRINUSE):
-		return nil, swarm.Errorf(swarm.Conflict, "the port of %s is already in use", address).
-			WithHint("stop what listens there, or choose another with --port")
-	case err != nil:
-		return nil, swarm.Errorf(swarm.Invalid, "%v", err).WithHint("check --host and --port")
+// serve runs the fleet until ctx ends or a standby takes over.
+func (a *app) serve(ctx context.Context, p servingPort, opts fleet.Options, started func()) (err error) {
+	token, stopStandby := strings.TrimSpace(os.Getenv("OVERSTORY_TOKEN")), func() {}
+	opts.Standby = func() error {
+		if token == "" {
+			return swarm.Errorf(swarm.Invalid, "a fleet on an external NATS makes no admin token of its own").
+				WithHint("set OVERSTORY_TOKEN, to the same for the fleet and its standbys")
+		}
+		started()
+		opts.Log.Info("joining the fleet on NATS", "url", p.url())
+		stopStandby = api.StandBy(p.lend(), version)
+		return nil
 	}
-	return listener, nil
-}
-
-func (a *app) serve(ctx context.Context, scheme string, listener net.Listener, opts fleet.Options) (err error) {
-	started := paceHeap()
 	m, err := fleet.Open(ctx, opts)
 	started()
-	if err != nil {
+	stopStandby()
+	if errors.Is(err, context.Canceled) { // as a standby's life ends
+		return nil
+	} else if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.Close()) }()
 
-	token := strings.TrimSpace(os.Getenv("OVERSTORY_TOKEN"))
 	if token == "" {
 		var made bool
 		if token, made, err = m.AdminToken(); err != nil {
@@ -98,12 +105,15 @@ func (a *app) serve(ctx context.Context, scheme string, listener net.Listener, o
 		}
 	}
 	health := m.Health()
-	opts.Log.Info("serving", "url", scheme+"://"+listener.Addr().String(), "version", version, "data", opts.DataDir, "sandbox", health.Sandbox)
+	opts.Log.Info("serving", "url", p.url(), "version", version, "data", opts.DataDir, "sandbox", health.Sandbox)
 	level := slog.LevelInfo
 	if health.WeakIsolation {
 		level = slog.LevelWarn
 	}
 	opts.Log.Log(ctx, level, health.Isolation)
 	defer opts.Log.Info("stopping; agents at work keep running, and the next start adopts them")
-	return api.Serve(ctx, m, listener, api.Options{AdminToken: token, Log: opts.Log})
+	if err = api.Serve(ctx, m, p.lend(), api.Options{AdminToken: token, Log: opts.Log}); ctx.Err() != nil {
+		_ = p.Close() // so that callers are refused, and do not wait for the fleet to close
+	}
+	return err
 }

@@ -2,15 +2,14 @@ package main
 
 import (
 	"crypto/tls"
-	"net"
 	"sync/atomic"
 
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
-// secure has a listener speak TLS. It reads the files for each new connection, so a
+// loadTLS returns a configuration that reads the files for each new connection, so a
 // renewed certificate needs no restart, and keeps the last good pair while they are being replaced.
-func secure(listener net.Listener, certFile, keyFile string) (net.Listener, error) {
+func loadTLS(certFile, keyFile string) (*tls.Config, error) {
 	var last atomic.Pointer[tls.Certificate]
 	read := func() error {
 		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
@@ -22,8 +21,8 @@ func secure(listener net.Listener, certFile, keyFile string) (net.Listener, erro
 	if err := read(); err != nil {
 		return nil, swarm.Errorf(swarm.Invalid, "cannot use the certificate: %v", err).WithHint("give --tls-cert a PEM chain, and --tls-key its PEM key")
 	}
-	return tls.NewListener(listener, &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		_ = read()
 		return last.Load(), nil
-	}}), nil
+	}}, nil
 }

@@ -30,9 +30,12 @@ type Request struct {
 	Config json.RawMessage `json:"config,omitempty" doc:"An object with the keys of .overstory/config.yaml, which it overrides."`
 }
 
+// HealthStandby is the status of a fleet on an external NATS that does not hold the lease.
+const HealthStandby = "standby"
+
 // Health says that a fleet is up, and how well it isolates its agents.
 type Health struct {
-	Status        string `json:"status" doc:"ok, or else degraded or draining, while the fleet refuses new work."`
+	Status        string `json:"status" doc:"ok, or else degraded, draining or standby, while the fleet refuses new work."`
 	Problem       string `json:"problem,omitempty" doc:"Why it does."`
 	Version       string `json:"version"`
 	Sandbox       string `json:"sandbox" doc:"The sandbox that agents run in: docker or process."`

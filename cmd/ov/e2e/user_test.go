@@ -154,8 +154,14 @@ func (d *daemon) printed() string {
 // await waits for output that matches, and returns the pattern's first group.
 func (d *daemon) await(pattern string) string {
 	d.t.Helper()
+	return d.awaitAfter(0, pattern)
+}
+
+// awaitAfter is await, for what follows that many bytes of output.
+func (d *daemon) awaitAfter(seen int, pattern string) string {
+	d.t.Helper()
 	for wanted, running := regexp.MustCompile(pattern), true; ; {
-		if match := wanted.FindStringSubmatch(d.printed()); match != nil {
+		if match := wanted.FindStringSubmatch(d.printed()[seen:]); match != nil {
 			return match[1]
 		}
 		if !running {

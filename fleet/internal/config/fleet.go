@@ -24,6 +24,7 @@ const (
 // A Fleet is what the operator set in fleet.yaml.
 type Fleet struct {
 	Network   Network
+	NATS      NATS
 	Providers map[string]Provider
 	Prices    Prices // over the gateway's own table
 	Gateway   Gateway
@@ -131,6 +132,7 @@ func (f *Fleet) keys() keys {
 			"noProxy": {read: f.Network.readNoProxy},
 			"caFile":  {read: f.Network.readCAFile},
 		}),
+		"nats":      f.NATS.key(),
 		"providers": {vital: true, read: each(f.readProvider)},
 		"prices":    f.Prices.key(),
 		"runtimes":  f.Runtimes.key(),

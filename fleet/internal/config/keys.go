@@ -57,6 +57,7 @@ func (s *Swarm) keys() keys {
 		"seeds":       olderTrackerKey(&s.Tracker, tracker.Seeds),
 
 		"network":  fleetOnly,
+		"nats":     fleetOnly,
 		"limits":   fleetOnly,
 		"prices":   fleetOnly,
 		"runtimes": fleetOnly,

@@ -93,22 +93,26 @@ func proxyURL(s string) (string, error) {
 	return s, nil
 }
 
-// readNoProxy takes a list, or one text as in NO_PROXY.
 func (n *Network) readNoProxy(_ reader, value *node) error {
+	hosts, err := words(value)
+	n.NoProxy = strings.Join(hosts, ",")
+	return err
+}
+
+// words takes a list, or one text as in NO_PROXY.
+func words(value *node) (all []string, _ error) {
 	items := []*node{value}
 	if value.kind == listKind {
 		items = value.children
 	}
-	var hosts []string
 	for _, item := range items {
 		line, err := scalar(item, text)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		hosts = append(hosts, strings.Fields(strings.ReplaceAll(line, ",", " "))...)
+		all = append(all, strings.Fields(strings.ReplaceAll(line, ",", " "))...)
 	}
-	n.NoProxy = strings.Join(hosts, ",")
-	return nil
+	return all, nil
 }
 
 func (n *Network) readCAFile(r reader, value *node) error {

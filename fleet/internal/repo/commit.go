@@ -48,7 +48,10 @@ func (r *Repo) Commit(ctx context.Context, by Committer, c Commit) (string, erro
 		err = swarm.Errorf(swarm.Invalid, "cannot sign a commit: %v", err).
 			WithHint("git.signingKeyFile must be a private ssh key with no passphrase that only the fleet's user can read, and ssh-keygen installed")
 	}
-	return strings.TrimSpace(id), err
+	if id = strings.TrimSpace(id); err != nil {
+		return id, err
+	}
+	return id, r.store(ctx, id) // a record may come to name it
 }
 
 // Tree returns the id of a commit's tree.

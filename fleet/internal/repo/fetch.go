@@ -112,7 +112,10 @@ func (r *Repo) sync(ctx context.Context, l *look) error {
 	// The remote may have moved since the listing; what counts is what arrived.
 	l.Tips, l.tags = refsUnder(mirrorPrefix, local), refsUnder(tagsPrefix, local)
 	l.Default = defaultBranch(listing, l.Tips)
-	return r.follow(ctx, refsUnder(headsPrefix, local), l.Snapshot)
+	if err := r.follow(ctx, refsUnder(headsPrefix, local), l.Snapshot); err != nil {
+		return err
+	}
+	return r.store(ctx)
 }
 
 // fetch copies the remote's branches and tags, and returns a listing of the local refs.
@@ -144,8 +147,16 @@ func (r *Repo) follow(ctx context.Context, heads map[string]string, s Snapshot) 
 			fmt.Fprintf(&updates, "update %s%s %s\n", headsPrefix, branch, tip)
 		}
 	}
-	// One transaction cannot both delete a and create a/b.
-	for _, script := range []string{deletes.String(), updates.String()} {
+	head := ""
+	if s.Default != "" {
+		head = headsPrefix + s.Default
+	}
+	return r.moveRefs(ctx, deletes.String(), updates.String(), head)
+}
+
+// moveRefs runs two scripts of update-ref, since one cannot both delete a and create a/b. It then points HEAD at head, if that is given.
+func (r *Repo) moveRefs(ctx context.Context, deletes, updates, head string) error {
+	for _, script := range []string{deletes, updates} {
 		if script == "" {
 			continue
 		}
@@ -153,10 +164,10 @@ func (r *Repo) follow(ctx context.Context, heads map[string]string, s Snapshot) 
 			return err
 		}
 	}
-	if s.Default == "" {
+	if head == "" {
 		return nil
 	}
-	return r.git(ctx, "symbolic-ref", "HEAD", headsPrefix+s.Default).run()
+	return r.git(ctx, "symbolic-ref", "HEAD", head).run()
 }
 
 // isAgents reports whether a branch is in, or would block, the agents' namespace.

@@ -39,7 +39,10 @@ func (r *Repo) SetRef(ctx context.Context, ref, commit string) error {
 	if err := checkCommits(commit); err != nil {
 		return err
 	}
-	return r.git(ctx, "update-ref", ref, commit).run()
+	if err := r.git(ctx, "update-ref", ref, commit).run(); err != nil {
+		return err
+	}
+	return r.store(ctx)
 }
 
 // ReadFile returns a regular file of a commit. The error is fs.ErrNotExist if

@@ -36,7 +36,10 @@ func (r *Repo) DeleteRefs(ctx context.Context, refs []string) error {
 		return err
 	}
 	r.littered.Store(true)
-	return r.git(ctx, "update-ref", "--stdin").input(commands.String()).run()
+	if err := r.moveRefs(ctx, commands.String(), "", ""); err != nil {
+		return err
+	}
+	return r.store(ctx)
 }
 
 // Prune removes the objects, and the Git LFS objects, that no ref reaches and no
@@ -64,6 +67,7 @@ func (r *Repo) Prune(ctx context.Context, keep []string) error {
 }
 
 func (r *Repo) prune(ctx context.Context, keep []string) error {
+	r.deposit.restart() // it may count on objects that go
 	if err := r.pin(ctx, keep); err != nil {
 		return err
 	}
@@ -72,7 +76,10 @@ func (r *Repo) prune(ctx context.Context, keep []string) error {
 			return err
 		}
 	}
-	return r.pruneLFS(ctx)
+	if err := r.pruneLFS(ctx); err != nil {
+		return err
+	}
+	return r.storeAnew(ctx)
 }
 
 // pin gives a ref to each of the commits that no other ref reaches.
@@ -99,8 +106,7 @@ func (r *Repo) pin(ctx context.Context, commits []string) error {
 }
 
 func (r *Repo) pruneLFS(ctx context.Context) error {
-	stored := filepath.Join(r.lfsDir(), "lfs", "objects")
-	if !exists(stored) {
+	if !exists(r.lfsDir()) {
 		return nil
 	}
 	pointers, err := r.pointersIn(ctx, "--all")
@@ -111,10 +117,24 @@ func (r *Repo) pruneLFS(ctx context.Context) error {
 	for _, p := range pointers {
 		wanted[p.OID] = true
 	}
-	return filepath.WalkDir(stored, func(path string, d fs.DirEntry, err error) error {
-		if err != nil || d.IsDir() || wanted[d.Name()] {
-			return err
+	return r.eachObject(func(oid, path string) error {
+		if wanted[oid] {
+			return nil
 		}
 		return os.Remove(path)
+	})
+}
+
+// eachObject visits the Git LFS objects.
+func (r *Repo) eachObject(visit func(oid, path string) error) error {
+	stored := filepath.Join(r.lfsDir(), "lfs", "objects")
+	if !exists(stored) {
+		return nil
+	}
+	return filepath.WalkDir(stored, func(path string, d fs.DirEntry, err error) error {
+		if err != nil || d.IsDir() {
+			return err
+		}
+		return visit(d.Name(), path)
 	})
 }

@@ -62,6 +62,7 @@ const attributes = "* !merge\n"
 type Repo struct {
 	dir         string
 	lookTimeout time.Duration
+	deposit     *deposit // nil if it has no vault
 
 	// turn is held while talking to the remote, so that an older look never undoes
 	// a newer push in the mirror. It is a channel so that a wait can be cancelled.

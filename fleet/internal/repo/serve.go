@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -58,6 +59,10 @@ func (r *Repo) Serve(w http.ResponseWriter, req *http.Request, access Access) {
 		cmd.env("GIT_PROTOCOL=version=2")
 	}
 	if advertise {
+		// Git takes a ref that it is shown for pushed, though the push may have been cut before it was stored.
+		if pushing && !r.confirm(req.Context(), w) {
+			return
+		}
 		serveRefs(w, cmd, service, v2)
 		return
 	}
@@ -150,7 +155,18 @@ func (r *Repo) servePush(w http.ResponseWriter, cmd *command, body io.Reader, ac
 	}
 	// Git reads the reply only after it has sent everything.
 	_, _ = io.Copy(io.Discard, body)
-	_, _ = io.WriteString(w, report)
+	if reason != "" || r.confirm(cmd.ctx, w) {
+		_, _ = io.WriteString(w, report)
+	}
+}
+
+// confirm reports whether the vault has all that was pushed. If not it has answered, so that a runner tries again.
+func (r *Repo) confirm(ctx context.Context, w http.ResponseWriter) bool {
+	err := r.store(ctx)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	}
+	return err == nil
 }
 
 // refuses returns why the push is not allowed, or "" if it is.

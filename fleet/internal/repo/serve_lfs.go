@@ -58,6 +58,8 @@ func (r *Repo) serveLFS(w http.ResponseWriter, req *http.Request, access Access)
 		}
 		if err := r.putObject(name, req.Body); err != nil {
 			failure = &lfsError{http.StatusUnprocessableEntity, err.Error()}
+		} else if err := r.storeObject(req.Context(), name); err != nil {
+			failure = &lfsError{http.StatusServiceUnavailable, err.Error()}
 		}
 	default:
 		failure = &lfsError{http.StatusNotFound, "only Git LFS objects are served here, and no locks"}
@@ -102,6 +104,9 @@ func (r *Repo) offer(ctx context.Context, access Access, operation string, p poi
 			object.Error = &lfsError{http.StatusNotFound, err.Error()}
 		}
 	case r.hasObject(p):
+		if err := r.storeObject(ctx, p.OID); err != nil {
+			object.Error = &lfsError{http.StatusServiceUnavailable, err.Error()}
+		}
 		return object
 	default:
 		object.Error = access.refusesObject(p.Size)

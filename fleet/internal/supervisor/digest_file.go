@@ -122,6 +122,20 @@ func (s *Supervisor) refreshDigest(ctx context.Context, journal *natsbus.Journal
 	return d, end, done, nil
 }
 
+// FollowDigest brings a standby's file up to date with a journal that another fleet writes.
+func FollowDigest(ctx context.Context, journal *natsbus.Journal, path string) error {
+	file := digestFile(path)
+	d := file.read()
+	if _, notable, err := d.update(ctx, journal); err != nil || !notable {
+		return err
+	}
+	// That fleet's removals do not wait for this reader, who may then have missed a subject.
+	if _, removed, err := journal.Extent(ctx); err != nil || removed != d.Removed {
+		return err
+	}
+	return file.write(d)
+}
+
 // settleDigest keeps the file close to the journal's end, and rids it of what has been purged.
 func (s *Supervisor) settleDigest() {
 	last, journal := s.digested, s.journal
