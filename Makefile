@@ -21,7 +21,7 @@ DOCKER_BUILD = docker build --force-rm --network host $(if $(PROXY),$(PROXY_ARGS
 PROXY_ARGS = $(foreach name,http_proxy https_proxy HTTP_PROXY HTTPS_PROXY,--build-arg "$(name)=$$PROXY") \
 	$(foreach name,no_proxy NO_PROXY,--build-arg "$(name)=$$NO_PROXY")
 
-.PHONY: build demo install test lint fuzz bench images agent-image-tag dist clean
+.PHONY: build demo install test test-beside-engine lint fuzz bench images agent-image-tag dist clean
 
 build:
 	CGO_ENABLED=0 go build $(GO_BUILD_FLAGS) -o bin/ov ./cmd/ov
@@ -36,7 +36,13 @@ install:
 
 # -count=1, since the test cache cannot see the engine or its images change.
 test:
-	.ci/with-engine go test -race -count=1 -timeout 20m ./...
+	.ci/with-engine $(MAKE) --no-print-directory test-beside-engine
+
+# The cluster would take CPU from all the other tests, so its own come after them.
+GO_TEST = go test -race -count=1 -timeout 20m
+test-beside-engine:
+	$(GO_TEST) -skip '^TestCluster' ./...
+	.ci/with-cluster $(GO_TEST) -run '^TestCluster' ./fleet/internal/sandbox/kube ./cmd/ov/e2e ./cmd/ovbench
 
 # A cache that checkouts share would report one's findings in another.
 lint:
