@@ -14,20 +14,18 @@ import (
 	"github.com/overstory-swarm/overstory/images"
 )
 
-// chooseSandbox returns "docker" or "process". An engine that is configured and
+// chooseSandbox returns its kind. An engine that is configured and
 // fails is an error, never a reason to isolate less.
 func chooseSandbox(ctx context.Context, opts Options) (string, error) {
-	const hint = "use auto, docker or process"
+	const hint = "use auto, docker, kubernetes or process"
 	switch opts.Sandbox {
-	case "process":
-		return "process", nil
+	case "process", "kubernetes":
+		return opts.Sandbox, nil
 	case "", "auto":
 		if opts.Fallback && !docker.Configured() {
 			return "process", nil
 		}
 	case "docker":
-	case "kubernetes":
-		return "", swarm.Errorf(swarm.Unsupported, "the kubernetes sandbox is not supported in this version").WithHint(hint)
 	default:
 		return "", swarm.Errorf(swarm.Invalid, "there is no sandbox %q", opts.Sandbox).WithHint(hint)
 	}
@@ -40,7 +38,8 @@ func chooseSandbox(ctx context.Context, opts Options) (string, error) {
 	return "docker", engine.Close()
 }
 
-func (m *Manager) openBackend(ctx context.Context, kind, binary string) (_ sandbox.Backend, err error) {
+func (m *Manager) openBackend(ctx context.Context, kind string, given Options) (_ sandbox.Backend, err error) {
+	binary := given.Binary
 	if binary == "" {
 		if binary, err = os.Executable(); err != nil {
 			return nil, err
@@ -50,6 +49,9 @@ func (m *Manager) openBackend(ctx context.Context, kind, binary string) (_ sandb
 		return nil, fmt.Errorf("copy ov into the data folder: %w", err)
 	}
 	opts := sandbox.Options{FleetID: cmp.Or(m.data.Site, m.data.FleetID), Dir: m.data.path("sandboxes"), Binary: m.binary, LinkDir: m.data.link(), Plugins: m.data.plugins()}
+	if kind == "kubernetes" {
+		return m.openKubernetes(ctx, opts, given.Cluster)
+	}
 	if kind == "docker" {
 		return asBackend(docker.Open(ctx, opts, images.Network(m.config.Network)))
 	}

@@ -83,7 +83,9 @@ func (m *Manager) examine(ctx context.Context, req swarm.DoctorRequest) (d swarm
 	if req.Wants(swarm.CategoryDependencies) {
 		info := m.backend.Info()
 		isolation := doctor.Passed("isolation", "%s", info.Isolation)
-		if info.Weak {
+		if info.Weak && info.Remote {
+			isolation = doctor.Warning("isolation", "isolation is weak; %s\nuse a network plug-in that enforces the NetworkPolicy in compose/kubernetes; the fleet's log tells of its check", info.Isolation)
+		} else if info.Weak {
 			isolation = doctor.Warning("isolation", "isolation is weak, as agents run in the %s sandbox; %s\nserve with --sandbox docker, unless you trust every repository and prompt", info.Name, info.Isolation)
 		}
 		d.Add(swarm.CategoryDependencies, "", gitFinding(ctx), doctor.Tried("engine", m.pingBackend(ctx), "the "+info.Name+" sandbox answers"), isolation)

@@ -33,8 +33,11 @@ func (m *Manager) imageExams(ctx context.Context, req swarm.DoctorRequest, ids [
 			continue
 		}
 		k := kit{path: view.Config.Sandbox.Env["PATH"]}
-		if m.backend.Info().Name != "process" {
+		switch m.backend.Info().Name {
+		case "docker":
 			k.image = cmp.Or(view.Config.Sandbox.Image, images.Default())
+		case "kubernetes":
+			k.image = cmp.Or(view.Config.Sandbox.Image, "the runner's image")
 		}
 		if users[k] = append(users[k], id); !slices.Contains(kits, k) {
 			kits = append(kits, k)

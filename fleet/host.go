@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"embed"
 	"os"
 	"runtime"
 	"time"
@@ -13,6 +14,9 @@ import (
 // always on the fleet's own machine, but its containers are not in the fleet's cgroup.
 func (m *Manager) host(kind string) slots.Host {
 	host := slots.Host{Files: os.DirFS("/"), Cores: runtime.NumCPU(), Confined: kind == "process"}
+	if kind == "kubernetes" {
+		host.Files = embed.FS{} // which says nothing, and so leaves it to the cluster's scheduler
+	}
 	if host.Confined {
 		host.Cores = runtime.GOMAXPROCS(0) // which heeds the cgroup's quota
 	}

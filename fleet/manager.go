@@ -32,10 +32,11 @@ type Options struct {
 	DataDir    string
 	ConfigFile string // fleet.yaml
 
-	// Sandbox is docker, process or auto, the default. auto is docker, but
+	// Sandbox is docker, kubernetes, process or auto, the default. auto is docker, but
 	// with Fallback it is process where no engine is configured.
 	Sandbox  string
 	Fallback bool
+	Cluster  Cluster // for kubernetes
 
 	Binary  string // the ov that runs in sandboxes; by default this program
 	Version string
@@ -107,6 +108,9 @@ func Open(ctx context.Context, opts Options) (_ *Manager, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if m.linkAddress, err = opts.Cluster.check(kind); err != nil {
+		return nil, err
+	}
 
 	external := m.config.NATS.External()
 	if external && opts.Standby != nil {
@@ -132,7 +136,7 @@ func Open(ctx context.Context, opts Options) (_ *Manager, err error) {
 	if m.disk, err = disk.Watch(m.data.root, m.config.FreeDisk, m.log, m.wakeSwarms); err != nil {
 		return nil, err
 	}
-	if m.backend, err = m.openBackend(ctx, kind, opts.Binary); err != nil {
+	if m.backend, err = m.openBackend(ctx, kind, opts); err != nil {
 		return nil, err
 	}
 	m.slots = slots.NewPool(m.config.MaxAgents, m.host(kind), m.config.Host)

@@ -112,7 +112,7 @@ func (m *Manager) abdicate(ctx context.Context, kind string, opts Options) error
 	if kind == "kubernetes" { // which has adopted them
 		return nil
 	}
-	backend, err := m.openBackend(ctx, kind, opts.Binary)
+	backend, err := m.openBackend(ctx, kind, opts)
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,8 @@ var layers = [][]string{
 var wrappers = map[string][]string{
 	"github.com/nats-io/":         {"natsbus", "cmd/ovbench/internal/history", "cmd/ovbench/internal/rawstream"},
 	"github.com/docker/docker/":   {"images", "fleet/internal/sandbox/docker", "cmd/ovbench"},
+	"k8s.io/":                     {"fleet/internal/sandbox/kube", "cmd/ovbench"},
+	"k8s.io/client-go/kubernetes": nil, // the clientset, which every command would have to initialize
 	"github.com/labstack/echo":    {"api"},
 	"code.gitea.io/sdk/":          {"fleet/internal/forge/gitea"},
 	"github.com/google/go-github": {"fleet/internal/forge/github"},

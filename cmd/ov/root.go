@@ -86,7 +86,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.BoolVar(&a.timing, "timing", false, "say on standard error how long the command took")
 
 	root.AddCommand(
-		a.serveCommand(), a.demoCommand(), a.loginCommand(), a.tokenCommand(), a.swarmCommand(), a.applyCommand(), a.runCommand(), a.slingCommand(), a.specCommand(),
+		a.serveCommand(), a.checkNetworkCommand(), a.demoCommand(), a.loginCommand(), a.tokenCommand(), a.swarmCommand(), a.applyCommand(), a.runCommand(), a.slingCommand(), a.specCommand(),
 		a.statusCommand(), a.stopCommand(), a.mailCommand(), a.mergeCommand(), a.costsCommand(), a.scorecardCommand(),
 		a.coordinatorCommand(), a.orchestratorCommand(), a.monitorCommand(), a.rolesCommand(), a.workflowCommand(), a.primeCommand(),
 		a.groupCommand(), a.nudgeCommand(), a.inspectCommand(), a.watchCommand(), a.worktreeCommand(), a.webhookCommand(),

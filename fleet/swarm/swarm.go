@@ -38,7 +38,7 @@ type Health struct {
 	Status        string `json:"status" doc:"ok, or else degraded, draining or standby, while the fleet refuses new work."`
 	Problem       string `json:"problem,omitempty" doc:"Why it does."`
 	Version       string `json:"version"`
-	Sandbox       string `json:"sandbox" doc:"The sandbox that agents run in: docker or process."`
+	Sandbox       string `json:"sandbox" doc:"The sandbox that agents run in: docker, kubernetes or process."`
 	Isolation     string `json:"isolation" doc:"What that sandbox does and does not keep from an agent."`
 	WeakIsolation bool   `json:"weakIsolation" doc:"Whether that is less than a container with no network."`
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/overstory-swarm/overstory/fleet/internal/sandbox"
 	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
@@ -33,12 +34,15 @@ type Sandbox struct {
 	Services     []Service
 	CacheSize    Size // 0 for no cache
 	Spares       int
+
+	Placement sandbox.Placement // on Kubernetes
 }
 
 func defaultSandbox() Sandbox {
 	return Sandbox{
 		Memory: defaultMemory, CPUs: defaultCPUs, Env: map[string]string{}, Secrets: map[string]Secret{},
 		SetupTimeout: defaultSetupTimeout, CacheSize: defaultCacheSize, Spares: defaultSpares,
+		Placement: sandbox.Placement{NodeSelector: map[string]string{}},
 	}
 }
 
@@ -53,6 +57,7 @@ func (s *Sandbox) key() key {
 		"setupTimeout": limit(&s.SetupTimeout, duration),
 		"cacheSize":    limit(&s.CacheSize, cacheSize),
 		"spares":       limit(&s.Spares, orZero(count)),
+		"kubernetes":   placementKey(&s.Placement),
 		// A service starts as root and has memory of its own, which is more than a sandbox may.
 		"services": {lowest: swarmLevel, read: s.readServices},
 	})

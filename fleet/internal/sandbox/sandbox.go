@@ -83,7 +83,7 @@ type Options struct {
 
 // Info describes a back end.
 type Info struct {
-	Name      string // "docker" or "process"
+	Name      string // "docker", "kubernetes" or "process"
 	Isolation string // one sentence on what it keeps from an agent, and what not
 	Weak      bool   // whether it is less than a container with no network
 	Remote    bool   // its sandboxes share no file with the fleet, and a workspace goes with its sandbox
@@ -109,8 +109,9 @@ type Spec struct {
 	Progress func(line string) // hears of a pull or a build; may be nil
 
 	// These are for a Remote back end.
-	Disk    int64               // bytes that the workspace may hold; 0 for no limit
-	Waiting func(reason string) // hears, until Start returns, why the sandbox has not started; may be nil
+	Placement Placement
+	Disk      int64               // bytes that the workspace may hold; 0 for no limit
+	Waiting   func(reason string) // hears, until Start returns, why the sandbox has not started; may be nil
 }
 
 // A Service is a program that runs beside a sandbox for as long as that does,

@@ -117,7 +117,7 @@ func (s *Supervisor) launch(b *box, secret, workspace string, cfg config.Sandbox
 	spec := sandbox.Spec{
 		ID: b.ID, SwarmID: s.opts.ID, Secret: secret,
 		Workspace: workspace, Objects: s.opts.Repo.Objects(),
-		Image: cfg.Image, Memory: int64(cfg.Memory), CPUs: cfg.CPUs,
+		Image: cfg.Image, Memory: int64(cfg.Memory), CPUs: cfg.CPUs, Placement: cfg.Placement,
 		Progress: func(line string) { s.progress(b.ctx, from, line) },
 	}
 	if s.remote {

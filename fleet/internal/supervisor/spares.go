@@ -44,7 +44,7 @@ type standby struct {
 func (sb *standby) fits(view project.View) bool {
 	was, now := sb.sandbox, view.Config.Sandbox
 	return sb.cache == cacheTerms(view) && was.Memory == now.Memory && was.CPUs == now.CPUs &&
-		maps.Equal(was.Env, now.Env) && len(now.Services) == 0
+		maps.Equal(was.Env, now.Env) && was.Placement.Equal(now.Placement) && len(now.Services) == 0
 }
 
 // noteUse has the swarm keep spares, since a new sandbox has started.

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -27,6 +28,10 @@ type Subject struct {
 	Image string // with sh, for back ends that run images
 	// Freeze pauses a sandbox from outside, as an operator might.
 	Freeze func(ctx context.Context, b sandbox.Backend, id string) error
+
+	// These are for a Remote back end.
+	LinkHost  string // this machine, as its sandboxes have it
+	Placement sandbox.Placement
 }
 
 // A Fleet is a data folder laid out as a real fleet's is, with a back end open
@@ -38,8 +43,13 @@ type Fleet struct {
 
 	t       *testing.T
 	subject Subject
-	link    *net.UnixListener
+	link    linkListener
 	ids     []string
+}
+
+type linkListener interface {
+	net.Listener
+	SetDeadline(time.Time) error
 }
 
 // NewFleet returns a Fleet that shares nothing with any other.
@@ -61,23 +71,37 @@ func NewFleet(t *testing.T, subject Subject) *Fleet {
 	writeFile(t, filepath.Join(data, "objects", "pack"), []byte("an object"), 0o444)
 	writeFile(t, filepath.Join(data, "plugins", "skill"), []byte("a skill"), 0o444)
 
-	socket := filepath.Join(f.Options.LinkDir, "link.sock")
+	f.listen()
 	var err error
-	f.link, err = net.ListenUnix("unix", &net.UnixAddr{Name: socket})
-	Must(t, err)
-	Must(t, os.Chmod(socket, 0o666))
-
 	f.Backend, err = subject.Open(t.Context(), f.Options)
 	Must(t, err)
 	t.Cleanup(func() {
+		var removals sync.WaitGroup
 		for _, id := range f.ids {
-			if err := f.Remove(context.Background(), id); err != nil {
-				t.Errorf("remove %s: %v", id, err)
-			}
+			removals.Go(func() {
+				if err := f.Remove(context.Background(), id); err != nil {
+					t.Errorf("remove %s: %v", id, err)
+				}
+			})
 		}
+		removals.Wait()
 		Must(t, errors.Join(f.Close(), f.link.Close()))
 	})
 	return f
+}
+
+func (f *Fleet) listen() {
+	var err error
+	if host := f.subject.LinkHost; host != "" {
+		f.link, err = net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(host)})
+		Must(f.t, err)
+		f.Options.LinkAddress = f.link.Addr().String()
+		return
+	}
+	socket := filepath.Join(f.Options.LinkDir, "link.sock")
+	f.link, err = net.ListenUnix("unix", &net.UnixAddr{Name: socket})
+	Must(f.t, err)
+	Must(f.t, os.Chmod(socket, 0o666))
 }
 
 // Reopen closes the back end and opens another, as a restart does.
@@ -99,6 +123,7 @@ func (f *Fleet) Spec(id string) sandbox.Spec {
 		Workspace: filepath.Join(f.Data, "workspaces", id),
 		Objects:   filepath.Join(f.Data, "objects"),
 		Image:     f.subject.Image,
+		Placement: f.subject.Placement,
 	}
 }
 
@@ -107,7 +132,7 @@ func (f *Fleet) Shell(spec sandbox.Spec) *Shell {
 	f.t.Helper()
 	Must(f.t, f.Start(f.t.Context(), spec))
 	Must(f.t, f.link.SetDeadline(time.Now().Add(patience)))
-	conn, err := f.link.AcceptUnix()
+	conn, err := f.link.Accept()
 	if err != nil {
 		f.t.Fatalf("the runner did not call in: %v; its exit: %+v", err, f.Exit(spec.ID))
 	}
@@ -130,7 +155,7 @@ func (f *Fleet) Exit(id string) sandbox.Exit {
 // runner's arguments in ARG_LINK, ARG_WORK, ARG_HOME, ARG_OBJECTS and ARG_PLUGINS.
 type Shell struct {
 	t       *testing.T
-	conn    *net.UnixConn
+	conn    net.Conn
 	answers *bufio.Reader
 }
 
@@ -178,7 +203,7 @@ func (s *Shell) Refused(script string) {
 // ended. Each holds the link's connection, which closes with the last of them.
 func (s *Shell) WantAllDead() {
 	s.t.Helper()
-	raw, err := s.conn.SyscallConn()
+	raw, err := s.conn.(syscall.Conn).SyscallConn()
 	Must(s.t, err)
 	Must(s.t, raw.Control(func(fd uintptr) {
 		if n, err := syscall.Read(int(fd), make([]byte, 1)); n != 0 {

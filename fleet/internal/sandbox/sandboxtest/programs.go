@@ -47,6 +47,14 @@ func probe(t *testing.T) []byte {
 	return program
 }
 
+// Probe returns the path of that program, for a back end that needs it in an image.
+func Probe(t *testing.T) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "ov")
+	writeFile(t, path, probe(t), 0o755)
+	return path
+}
+
 // WithoutRoot runs the named tests of this test binary again as a plain user in
 // groups, if they have so far run as root.
 func WithoutRoot(t *testing.T, groups []uint32, tests ...string) {

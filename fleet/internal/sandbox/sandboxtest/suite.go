@@ -22,6 +22,8 @@ func Run(t *testing.T, subject Subject) {
 	probe(t) // built before the umask can touch Go's cache
 	defer syscall.Umask(syscall.Umask(0o077))
 	t.Setenv("FLEET_KEY", "not-for-agents")
+	var tests sync.WaitGroup
+	defer tests.Wait()
 	for _, test := range []struct {
 		name string
 		run  func(*testing.T, *Fleet)
@@ -42,7 +44,10 @@ func Run(t *testing.T, subject Subject) {
 		{"List", testList},
 		{"Workspace", testWorkspace},
 	} {
-		t.Run(test.name, func(t *testing.T) { test.run(t, NewFleet(t, subject)) })
+		tests.Go(func() { t.Run(test.name, func(t *testing.T) { test.run(t, NewFleet(t, subject)) }) })
+		if subject.LinkHost == "" { // those of a cluster spend their time waiting for it
+			tests.Wait()
+		}
 	}
 }
 
@@ -63,8 +68,12 @@ func testInside(_ *testing.T, f *Fleet) {
 	sh := f.Shell(f.Spec("a"))
 	sh.Want("echo $"+sandbox.SecretEnv, "secret-of-a")
 	sh.Want(`test "$HOME" = "$ARG_HOME"`, "")
-	sh.Want(`cat "$ARG_OBJECTS/pack"`, "an object")
-	sh.Want(`cat "$ARG_PLUGINS/skill"`, "a skill")
+	if f.Info().Remote { // its runner fetches both
+		sh.Want(`test -z "$ARG_OBJECTS"; touch "$ARG_PLUGINS/skill"`, "")
+	} else {
+		sh.Want(`cat "$ARG_OBJECTS/pack"`, "an object")
+		sh.Want(`cat "$ARG_PLUGINS/skill"`, "a skill")
+	}
 	sh.Want(`touch "$ARG_WORK/a" "$HOME/a" "${TMPDIR:-/tmp}/a"`, "")
 	sh.Want(`env | grep not-for-agents || echo clean`, "clean")
 }
@@ -106,6 +115,9 @@ func testVitalsCountWork(t *testing.T, f *Fleet) {
 	sh := f.Shell(f.Spec("a"))
 	sh.Want("true", "")
 	before, err := f.Vitals(t.Context(), "a")
+	if f.Info().Remote && errors.Is(err, sandbox.ErrNoVitals) {
+		return // its runner tells them
+	}
 	Must(t, err)
 	// This child ends after a second of CPU, however long that takes. (ulimit -t goes by sampled ticks, which a busy machine overcounts.)
 	sh.Want(`sh -c 'until read -r stat </proc/$$/stat; set -- $stat; [ $((${14} + ${15})) -ge 100 ]; do :; done'`, "")
@@ -116,6 +128,9 @@ func testVitalsCountWork(t *testing.T, f *Fleet) {
 }
 
 func testFrozen(t *testing.T, f *Fleet) {
+	if f.Info().Remote {
+		t.Skip("only its runner's silence shows that")
+	}
 	sh := f.Shell(f.Spec("a"))
 	sh.Want(leaveChildren, "")
 	Must(t, f.subject.Freeze(t.Context(), f.Backend, "a"))
@@ -171,8 +186,12 @@ func testRemoveAtOnce(t *testing.T, f *Fleet) {
 
 func testFailedStart(t *testing.T, f *Fleet) {
 	Must(t, os.RemoveAll(filepath.Dir(f.Options.Binary)))
-	if err := f.Start(t.Context(), f.Spec("a")); err == nil {
-		t.Fatal("Start succeeded without a binary")
+	spec := f.Spec("a")
+	if f.Info().Remote { // which has its binary from elsewhere
+		spec.Image = "NOT::AN::IMAGE"
+	}
+	if err := f.Start(t.Context(), spec); err == nil {
+		t.Fatal("Start succeeded with nothing to run")
 	}
 	Must(t, f.Remove(t.Context(), "a"))
 	wantGone(t, f, "a")
@@ -232,6 +251,9 @@ func testList(t *testing.T, f *Fleet) {
 }
 
 func testWorkspace(t *testing.T, f *Fleet) {
+	if f.Info().Remote {
+		t.Skip("it goes with its sandbox")
+	}
 	first := f.Spec("first")
 	f.Shell(first).Want(`echo draft >file; echo session >"$HOME/file"
 		mkdir -p "$HOME/mod/pkg"; touch "$HOME/mod/pkg/go.mod"; chmod -R a-w "$HOME/mod"`, "")
