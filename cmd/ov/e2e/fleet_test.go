@@ -41,7 +41,7 @@ type fleet struct {
 	data   string
 	port   string
 
-	binary, sandbox string // if not the usual ones
+	binary, sandbox, host string // if not the usual ones
 }
 
 // newFleet starts a fleet for a parallel test, whose model answers with these steps.
@@ -125,7 +125,7 @@ func (f *fleet) logFeedOfFailure(ctx context.Context, id string) {
 	}
 }
 
-func (f *fleet) url() string { return "http://127.0.0.1:" + f.port }
+func (f *fleet) url() string { return "http://" + cmp.Or(f.host, "127.0.0.1") + ":" + f.port }
 
 // containers returns the fleet's containers, running or not, that pass the filters.
 func (f *fleet) containers(filters ...string) []string {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"io/fs"
+	"net"
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
@@ -47,19 +48,23 @@ func TestAContainerHasNoNetwork(t *testing.T) {
 }
 
 // serveGit serves the user's repositories over HTTP to whoever has the git token.
-func (u user) serveGit() (url string) {
+func (u user) serveGit() (url string) { return u.serveGitAt("127.0.0.1") }
+
+func (u user) serveGitAt(host string) (url string) {
 	backend := &cgi.Handler{
 		Path: must(exec.LookPath("git")), Args: []string{"http-backend"},
 		Env: []string{"GIT_PROJECT_ROOT=" + u.home, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=fleet"},
 	}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := &httptest.Server{Listener: must(net.Listen("tcp", host+":0")), Config: new(http.Server)}
+	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != gitToken {
 			w.Header().Set("WWW-Authenticate", "Basic")
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
 		backend.ServeHTTP(w, r)
-	}))
+	})
+	server.Start()
 	u.t.Cleanup(server.Close)
 	return server.URL
 }
