@@ -64,7 +64,7 @@ type result struct {
 
 func figureNames() string {
 	var names []string
-	for _, f := range figures {
+	for _, f := range slices.Concat(figures, podFigures) {
 		names = append(names, f.name)
 	}
 	return strings.Join(names, ", ")
@@ -72,15 +72,19 @@ func figureNames() string {
 
 // choose returns the figures with those names, or all if there are no names.
 func choose(names []string) (chosen []figure, _ error) {
-	if len(names) == 0 {
+	all := slices.Concat(figures, podFigures)
+	switch {
+	case len(names) == 0 && clusterNode() == "":
 		return figures, nil
+	case len(names) == 0:
+		return all, nil
 	}
 	for _, name := range names {
-		i := slices.IndexFunc(figures, func(f figure) bool { return f.name == name })
+		i := slices.IndexFunc(all, func(f figure) bool { return f.name == name })
 		if i < 0 {
 			return nil, fmt.Errorf("there is no figure %q; use one of %s", name, figureNames())
 		}
-		chosen = append(chosen, figures[i])
+		chosen = append(chosen, all[i])
 	}
 	return chosen, nil
 }

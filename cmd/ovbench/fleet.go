@@ -31,6 +31,7 @@ type fleet struct {
 	api     *client.Client // follows the fleet from port to port
 	token   string
 	sandbox string
+	cluster *cluster // if the sandbox is kubernetes
 	data    string
 	swarms  []string
 
@@ -49,6 +50,11 @@ func startFleet(ctx context.Context, r *rig, sandbox string, died context.Cancel
 	f.api = client.New("http://fleet", f.token)
 	f.api.HTTP = &http.Client{Transport: &http.Transport{DialContext: f.dial}}
 	f.atClose(f.api.HTTP.CloseIdleConnections)
+	if sandbox == "kubernetes" {
+		if err := f.joinCluster(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return f, f.serve(ctx)
 }
 

@@ -42,6 +42,19 @@ func TestEveryFigureCanBeMeasured(t *testing.T) {
 	}
 }
 
+func TestClusterFiguresCanBeMeasured(t *testing.T) {
+	if clusterNode() == "" && os.Getenv("CI") != "true" {
+		t.Skip("needs a cluster: run `make test`")
+	}
+	results, err := run(t.Context(), options{rigOptions: testRig(t), samples: 1, only: []string{podFirstTurnInit.name, podFirstTurnSpare.name}}, t.Output())
+	if err := cmp.Or(err, writeTable(t.Output(), results)); err != nil {
+		t.Fatal(err)
+	}
+	if len(results) != 2 || results[1].values[0] >= results[0].values[0] {
+		t.Errorf("got %+v, want a spare to be sooner than a new pod", results)
+	}
+}
+
 func TestScaleCanBeMeasured(t *testing.T) {
 	results, err := runScale(t.Context(), scaleOptions{rigOptions: testRig(t), size: size{swarms: 2, runs: 40}, samples: 1}, t.Output())
 	if err := cmp.Or(err, writeTable(t.Output(), results)); err != nil {

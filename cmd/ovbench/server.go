@@ -38,6 +38,9 @@ func (f *fleet) serve(ctx context.Context) error {
 		return err
 	}
 	cmd := exec.Command(f.ov, "serve", "--sandbox", f.sandbox, "--port", "0", "--data", f.data, "--config", f.config)
+	if f.cluster != nil {
+		cmd.Args = append(cmd.Args, f.cluster.flags...)
+	}
 	cmd.Env = append(environWithout("OVERSTORY_"), "no_proxy=127.0.0.1", "OVERSTORY_TOKEN="+f.token, "OVERSTORY_BENCH_KEY=not-the-key-of-any-provider")
 	// Ctrl-C must not reach it: our signal would be its second, and end it in the middle of making a container.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
