@@ -112,9 +112,9 @@ func (a *app) serve(ctx context.Context, p servingPort, opts fleet.Options, star
 		level = slog.LevelWarn
 	}
 	opts.Log.Log(ctx, level, health.Isolation)
-	defer opts.Log.Info("stopping; agents at work keep running, and the next start adopts them")
 	if err = api.Serve(ctx, m, p.lend(), api.Options{AdminToken: token, Log: opts.Log}); ctx.Err() != nil {
 		_ = p.Close() // so that callers are refused, and do not wait for the fleet to close
+		opts.Log.Info("stopping; agents at work keep running, and the next start adopts them")
 	}
 	return err
 }

@@ -14,7 +14,7 @@ import (
 // figures lists all that ovbench measures. Each has a file of its own.
 var figures = []figure{
 	firstTurnSpare, firstTurn, firstTurnLarge, burst, soloRun, soloRunCold,
-	mailToTurn, parkedToTurn, deadContainer, restartToServing,
+	mailToTurn, parkedToTurn, deadContainer, restartToServing, takeOver,
 	idleCPU, gatewaySmall, gatewayLarge, agentToModel, gatewayMemory,
 	queueGood, queueTwoBad, queueUngated,
 	cliStatus, cliMailSend, mailRate,

@@ -42,6 +42,15 @@ type fleet struct {
 
 // startFleet returns once the fleet is serving. It calls died if that ends by itself.
 func startFleet(ctx context.Context, r *rig, sandbox string, died context.CancelCauseFunc) (*fleet, error) {
+	f, err := newFleet(r, sandbox, died)
+	if err != nil {
+		return nil, err
+	}
+	return f, f.serve(ctx)
+}
+
+// newFleet returns one that is down.
+func newFleet(r *rig, sandbox string, died context.CancelCauseFunc) (*fleet, error) {
 	data, err := os.MkdirTemp(r.dir, "data-")
 	if err != nil {
 		return nil, err
@@ -55,7 +64,7 @@ func startFleet(ctx context.Context, r *rig, sandbox string, died context.Cancel
 			return nil, err
 		}
 	}
-	return f, f.serve(ctx)
+	return f, nil
 }
 
 // dial never tries a port that the fleet has let go, since anybody may have it by now.

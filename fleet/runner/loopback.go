@@ -51,13 +51,21 @@ func (l loopback) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	// git starts to answer a push while its body is still on the way.
 	_ = http.NewResponseController(w).EnableFullDuplex()
+	var refused bool
 	(&httputil.ReverseProxy{
-		Rewrite:        l.rewrite,
-		ModifyResponse: keepChallenge,
-		Transport:      l.transport,
-		FlushInterval:  -1,
-		ErrorLog:       log.New(io.Discard, "", 0), // the caller sees the failure
+		Rewrite: l.rewrite,
+		ModifyResponse: func(resp *http.Response) error {
+			refused = resp.StatusCode >= http.StatusBadRequest
+			return keepChallenge(resp)
+		},
+		Transport:     l.transport,
+		FlushInterval: -1,
+		ErrorLog:      log.New(io.Discard, "", 0), // the caller sees the failure
 	}).ServeHTTP(w, r)
+	// For such a request net/http hangs up at once, and the reset can overtake the reason.
+	if refused && r.Header.Get("Expect") != "" {
+		pause(r.Context())
+	}
 }
 
 func (l loopback) rewrite(r *httputil.ProxyRequest) {

@@ -36,7 +36,7 @@ func (s *Supervisor) boot(event string, a agent) error {
 		}
 	}
 	a.Sandbox, a.Workspace = &l, true
-	a.settleAt(s.siteOf(l))
+	a.settleAt(s.siteOf(l), s.mislaid(a))
 	switch err := s.putAgent(event, swarm.Fleet, a); {
 	case err != nil && b != nil:
 		b.halt() // the record may name it all the same

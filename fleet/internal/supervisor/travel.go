@@ -38,9 +38,18 @@ func (s *Supervisor) siteOf(l lease) string {
 // onDisk reports whether the agent's workspace is in this fleet's data folder.
 func (s *Supervisor) onDisk(a agent) bool { return !s.remote && a.Site == s.opts.Site }
 
+// mislaid reports whether the agent's workspace is gone from a data folder that is only a copy, which an operator may empty.
+func (s *Supervisor) mislaid(a agent) bool {
+	if s.opts.Site == "" || !s.onDisk(a) {
+		return false
+	}
+	_, err := os.Stat(s.workspace(a.folder()))
+	return errors.Is(err, os.ErrNotExist)
+}
+
 // settleAt notes where the agent's workspace is from now on.
-func (a *agent) settleAt(site string) {
-	if a.Site != site && a.Turns > 0 && !a.Bare {
+func (a *agent) settleAt(site string, mislaid bool) {
+	if (a.Site != site || mislaid) && a.Turns > 0 && !a.Bare {
 		a.Bare, a.Moved = true, true
 	}
 	a.Site = site
