@@ -43,6 +43,9 @@ type fleet struct {
 // startFleet returns once the fleet is serving. It calls died if that ends by itself.
 func startFleet(ctx context.Context, r *rig, sandbox string, died context.CancelCauseFunc) (*fleet, error) {
 	f, err := newFleet(r, sandbox, died)
+	if err == nil && sandbox == "kubernetes" {
+		err = f.joinCluster(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -59,11 +62,6 @@ func newFleet(r *rig, sandbox string, died context.CancelCauseFunc) (*fleet, err
 	f.api = client.New("http://fleet", f.token)
 	f.api.HTTP = &http.Client{Transport: &http.Transport{DialContext: f.dial}}
 	f.atClose(f.api.HTTP.CloseIdleConnections)
-	if sandbox == "kubernetes" {
-		if err := f.joinCluster(ctx); err != nil {
-			return nil, err
-		}
-	}
 	return f, nil
 }
 
