@@ -20,7 +20,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-const podImage = "cluster.test/ov:bench"
+// Both have the same files. The first is the runner's, and a pod of any other gets ov from an init container.
+const podImage, otherImage = "cluster.test/ov:bench", "cluster.test/other:bench"
 
 // clusterNode is the address at which pods reach this machine, or "" outside .ci/with-cluster.
 func clusterNode() string { return os.Getenv("OVERSTORY_TEST_NODE") }
@@ -33,7 +34,7 @@ type cluster struct {
 	flags     []string // of ov serve
 }
 
-// joinCluster makes a namespace, and an image that has the rig's ov.
+// joinCluster makes a namespace, and images that have the rig's ov.
 func (f *fleet) joinCluster(ctx context.Context) error {
 	if clusterNode() == "" {
 		return errors.New("it needs a cluster; run ovbench under .ci/with-cluster")
@@ -57,9 +58,10 @@ func (f *fleet) joinCluster(ctx context.Context) error {
 		_, _ = c.kubectl(context.WithoutCancel(ctx), "delete", "namespace", c.namespace, "--wait=false")
 	}) // or it ends with the cluster
 	_, imageErr := output(exec.CommandContext(ctx, "cluster-image", podImage, f.ov))
+	_, otherErr := output(exec.CommandContext(ctx, "cluster-image", otherImage, f.ov))
 	_, createErr := c.kubectl(ctx, "create", "namespace", c.namespace)
 	_, waitErr := c.kubectl(ctx, "wait", "--for=create", "serviceaccount/default")
-	return errors.Join(free.Close(), imageErr, createErr, waitErr)
+	return errors.Join(free.Close(), imageErr, otherErr, createErr, waitErr)
 }
 
 func (c *cluster) kubectl(ctx context.Context, args ...string) (string, error) {

@@ -17,7 +17,7 @@ var podFirstTurn = figure{
 	target: nearFloor, prepare: coldPods(false),
 }
 
-// podFirstTurnInit is the same beside a bare pod that has an init container, whose end a kubelet takes a while to notice.
+// podFirstTurnInit is the same in an image of the swarm's own. The bare pod then has an init container too.
 var podFirstTurnInit = figure{
 	name: "pod-first-turn-init", unit: "ms", samples: 15, summary: median, sandbox: "kubernetes",
 	target: nearFloor, prepare: coldPods(true),
@@ -25,7 +25,11 @@ var podFirstTurnInit = figure{
 
 func coldPods(withInit bool) func(context.Context, *fleet) (probes, error) {
 	return func(ctx context.Context, f *fleet) (probes, error) {
-		s, err := f.addSwarmWith(ctx, settings{"sandbox": settings{"spares": 0}})
+		sandbox := settings{"spares": 0}
+		if withInit {
+			sandbox["image"] = otherImage
+		}
+		s, err := f.addSwarmWith(ctx, settings{"sandbox": sandbox})
 		return probes{
 			figure: func(ctx context.Context) (float64, error) {
 				sample, err := postToTurn(ctx, s)

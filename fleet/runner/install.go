@@ -6,12 +6,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-
-	"github.com/overstory-swarm/overstory/fleet/internal/sandbox"
 )
 
 // install fills a volume with what lets any image be a sandbox: this program,
-// and the files that give its uid a name. It is safe to repeat.
+// under both its names. It is safe to repeat.
 func install(dir string) error {
 	self, err := os.Executable()
 	if err != nil {
@@ -28,10 +26,5 @@ func install(dir string) error {
 	}
 	_, err = io.Copy(copied, program)
 	alias := filepath.Join(dir, "overstory")
-	return errors.Join(
-		cmp.Or(err, copied.Close()),
-		os.RemoveAll(alias), os.Symlink("ov", alias),
-		os.WriteFile(filepath.Join(dir, "passwd"), []byte(sandbox.Self().Passwd()), 0o644),
-		os.WriteFile(filepath.Join(dir, "group"), []byte(sandbox.Self().Group()), 0o644),
-	)
+	return errors.Join(cmp.Or(err, copied.Close()), os.RemoveAll(alias), os.Symlink("ov", alias))
 }

@@ -169,7 +169,8 @@ func testTeamOfPods(c cluster) {
 }
 
 func testDeletedPod(c cluster) {
-	p := c.newProject("deleted", `{"agents": {"checkpointInterval": "1s"}}`)
+	c.run("cluster-image", "cluster.test/other:e2e", "/bin/false") // so ov has to be brought in
+	p := c.newProject("deleted", `{"agents": {"checkpointInterval": "1s"}, "sandbox": {"image": "cluster.test/other:e2e"}}`)
 	run := p.startRun(`if [ -e draft ]; then cat draft ~/session; ` + fix + `else
 		echo "its session" >~/session; echo "its draft" >draft; echo holding; sleep 600; fi`)
 	run = p.started(run)
@@ -214,8 +215,7 @@ func testOpenNetwork(c cluster) {
 
 func TestClusterStandbyAdoptsPods(t *testing.T) {
 	c := newCluster(t)
-	c.sh(`go build -C "$1" -o "$PWD/nats-server" github.com/nats-io/nats-server/v2`, checkout)
-	nats := c.start("./nats-server", "--jetstream", "--store_dir", "nats", "--addr", c.node, "--port", "-1")
+	nats := c.start(natsServer(), "--config", c.write("nats.conf", "max_payload: 8MB\njetstream { store_dir: nats }\nport: -1\nhost: "+c.node))
 	c.install("standby", fmt.Sprintf("nats: {url: 'nats://%s', replicas: 1}", nats.await(`client connections on (\S+)`)))
 	p := c.newProject("shop", "")
 	run := p.started(p.startRun(hold + fix + `echo "$word"`))

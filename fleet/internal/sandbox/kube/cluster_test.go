@@ -18,7 +18,7 @@ import (
 	"github.com/overstory-swarm/overstory/fleet/internal/sandbox/sandboxtest"
 )
 
-const probeImage = "cluster.test/probe:test"
+const probeImage, otherImage = "cluster.test/probe:test", "cluster.test/other:test"
 
 func run(t *testing.T, args ...string) string {
 	t.Helper()
@@ -42,6 +42,7 @@ func newSubject(t *testing.T) (_ sandboxtest.Subject, namespace string) {
 	run(t, "kubectl", "create", "namespace", namespace)
 	run(t, "kubectl", "label", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted")
 	run(t, "cluster-image", probeImage, sandboxtest.Probe(t))
+	run(t, "cluster-image", otherImage, "/bin/false")
 	run(t, "kubectl", "--namespace", namespace, "wait", "--for=create", "serviceaccount/default")
 	small := sandbox.Placement{Memory: 16 << 20, CPUs: 0.01} // so that one node holds all of the pods at once
 	return sandboxtest.Subject{LinkHost: node, Placement: small, Open: func(ctx context.Context, opts sandbox.Options) (sandbox.Backend, error) {
@@ -68,8 +69,10 @@ func TestClusterPods(t *testing.T) {
 }
 
 func testConfined(_ *testing.T, f *sandboxtest.Fleet, _ string) {
-	sh := f.Shell(f.Spec("a"))
-	sh.Want("id -u; grep -E '^(CapBnd|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2", "1000\n0000000000000000\n1\n2")
+	spec := f.Spec("a")
+	spec.Image = otherImage // whose own ov is of no use
+	sh := f.Shell(spec)
+	sh.Want("id -un; grep -E '^(CapBnd|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2", "agent\n0000000000000000\n1\n2")
 	sh.Refused("ls /var/run/secrets/kubernetes.io")
 	sh.Refused("touch /var/tmp/a")
 	sh.Refused(`touch "${PROBE%/*}/a"`)

@@ -42,7 +42,7 @@ func (b *Backend) exit(ctx context.Context, pod *corev1.Pod) sandbox.Exit {
 	}
 	exit := b.exitOf(ctx, pod, runner)
 	if lost := lostService(pod); lost != "" {
-		exit.Lost = &sandbox.ServiceExit{Name: pod.Annotations[serviceNote+lost], Exit: b.exitOf(ctx, pod, lost)}
+		exit.Lost = &sandbox.ServiceExit{Name: pod.Annotations[notePrefix+lost], Exit: b.exitOf(ctx, pod, lost)}
 	}
 	return exit
 }

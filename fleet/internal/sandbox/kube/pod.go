@@ -23,8 +23,8 @@ const (
 	sandboxLabel = "overstory.sandbox"
 	// swarmNote is a label too, for people, wherever a swarm's id can be one.
 	swarmNote = "overstory.swarm"
-	// serviceNote, with a container's name after it, holds the name of that service.
-	serviceNote = "overstory."
+	// notePrefix, before the name of a service's container, holds the service's own; before that of a file, its text.
+	notePrefix = "overstory."
 	// lostNote names the container of the service whose end was the cause of a stop.
 	lostNote = "overstory.lost"
 )
@@ -72,32 +72,38 @@ func (t template) pod(spec sandbox.Spec) *corev1.Pod {
 	if len(validation.IsValidLabelValue(spec.SwarmID)) == 0 {
 		pod.Labels[swarmNote] = spec.SwarmID
 	}
-	pod.Spec.Volumes = []corev1.Volume{scratch("ov", 0), scratch("plugins", 0), scratch("work", spec.Disk), scratch("home", spec.Disk), scratch("tmp", spec.Disk)}
-
-	install := confined(installer, t.runnerImage, resources)
-	install.Command = []string{"ov", "runner", "--install", binDir}
-	install.VolumeMounts = []corev1.VolumeMount{{Name: "ov", MountPath: binDir}}
-	pod.Spec.InitContainers = []corev1.Container{install}
+	// No image knows the uid.
+	agent := sandbox.User{UID: agentUID, GID: agentUID}
+	accounts := filesOf(pod, "accounts", map[string]string{"passwd": agent.Passwd(), "group": agent.Group()})
+	pod.Spec.Volumes = []corev1.Volume{accounts, scratch("plugins", 0), scratch("work", spec.Disk), scratch("home", spec.Disk), scratch("tmp", spec.Disk)}
 
 	run := confined(runner, cmp.Or(spec.Image, t.runnerImage), resources)
-	run.Command, run.Args, run.WorkingDir = []string{path.Join(binDir, "ov")}, inside.Args(), inside.Work
+	run.Command, run.Args, run.WorkingDir = []string{"ov"}, inside.Args(), inside.Work
 	run.Env = variables(map[string]string{"HOME": inside.Home, sandbox.SecretEnv: spec.Secret, sandbox.LinkCertEnv: t.opts.LinkCert})
 	run.VolumeMounts = []corev1.VolumeMount{
 		{Name: "work", MountPath: inside.Work},
 		{Name: "home", MountPath: inside.Home},
 		{Name: "plugins", MountPath: inside.Plugins},
 		{Name: "tmp", MountPath: "/tmp"},
-		{Name: "ov", MountPath: binDir, ReadOnly: true},
-		// No image knows the uid.
-		{Name: "ov", SubPath: "passwd", MountPath: "/etc/passwd", ReadOnly: true},
-		{Name: "ov", SubPath: "group", MountPath: "/etc/group", ReadOnly: true},
+		{Name: "accounts", SubPath: "passwd", MountPath: "/etc/passwd", ReadOnly: true},
+		{Name: "accounts", SubPath: "group", MountPath: "/etc/group", ReadOnly: true},
+	}
+	// The runner's own image needs no copy, which saves the second that a kubelet takes to notice an init container's end.
+	if run.Image != t.runnerImage {
+		install := confined(installer, t.runnerImage, resources)
+		install.Command = []string{"ov", "runner", "--install", binDir}
+		install.VolumeMounts = []corev1.VolumeMount{{Name: "ov", MountPath: binDir}}
+		pod.Spec.InitContainers = []corev1.Container{install}
+		pod.Spec.Volumes = append(pod.Spec.Volumes, scratch("ov", 0))
+		run.Command = []string{path.Join(binDir, "ov")}
+		run.VolumeMounts = append(run.VolumeMounts, corev1.VolumeMount{Name: "ov", MountPath: binDir, ReadOnly: true})
 	}
 	pod.Spec.Containers = []corev1.Container{run}
 
 	for i, service := range spec.Services {
 		// Not every name of a service can be a container's.
 		c := confined(fmt.Sprint("service-", i+1), service.Image, resourcesOf(service.Memory, spec.CPUs, sandbox.Placement{}))
-		pod.Annotations[serviceNote+c.Name] = service.Name
+		pod.Annotations[notePrefix+c.Name] = service.Name
 		c.Env = variables(service.Env)
 		for _, arg := range service.Command {
 			c.Args = append(c.Args, literal(arg))
@@ -181,6 +187,17 @@ func scratch(name string, limit int64) corev1.Volume {
 		dir.SizeLimit = resource.NewQuantity(limit, resource.BinarySI)
 	}
 	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: dir}}
+}
+
+// filesOf returns a volume of small files, whose texts it keeps in the pod's own annotations.
+func filesOf(pod *corev1.Pod, volume string, texts map[string]string) corev1.Volume {
+	files := &corev1.DownwardAPIVolumeSource{}
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		pod.Annotations[notePrefix+name] = texts[name]
+		field := &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + notePrefix + name + "']"}
+		files.Items = append(files.Items, corev1.DownwardAPIVolumeFile{Path: name, FieldRef: field})
+	}
+	return corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{DownwardAPI: files}}
 }
 
 func variables(env map[string]string) (list []corev1.EnvVar) {

@@ -24,7 +24,8 @@ func TestAPodHasItsSwarmsPlacementAndLimits(t *testing.T) {
 		`"tolerations":[{"key":"spot","operator":"Exists","effect":"NoExecute","tolerationSeconds":30},{"key":"pool","value":"agents"}]`,
 		`"limits":{"cpu":"1500m","memory":"1Gi"},"requests":{"cpu":"250m","memory":"1Gi"}`,
 		`{"name":"work","emptyDir":{"sizeLimit":"2Gi"}}`,
-		`"overstory.sandbox":"a"},"annotations":{"overstory.swarm":"shop_"}`, // which no label can be
+		`"overstory.sandbox":"a"},"annotations"`, // since shop_ can be no label
+		`"overstory.swarm":"shop_"`,
 	} {
 		if !strings.Contains(string(pod), want) {
 			t.Errorf("%s is not in\n%s", want, pod)

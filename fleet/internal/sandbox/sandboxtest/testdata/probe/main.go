@@ -40,7 +40,7 @@ func main() {
 
 func install(dir string) error {
 	self, err := os.ReadFile("/proc/self/exe")
-	return errors.Join(err, os.WriteFile(dir+"/ov", self, 0o755), os.WriteFile(dir+"/passwd", nil, 0o644), os.WriteFile(dir+"/group", nil, 0o644))
+	return errors.Join(err, os.WriteFile(dir+"/ov", self, 0o755))
 }
 
 // dial leaves TLS out, since a shell is to speak on the connection.
