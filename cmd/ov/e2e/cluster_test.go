@@ -21,6 +21,8 @@ configMapGenerator: [{name: overstory, namespace: overstory, behavior: replace, 
 secretGenerator: [{name: overstory, namespace: overstory, envs: [secrets.env]}]
 `
 
+const fleetPods = "--selector=app.kubernetes.io/name=overstory"
+
 const clusterConfig = `defaults:
   runtime: {default: shell}
   sandbox: {spares: 0, kubernetes: {requests: {cpus: 0.01}}}
@@ -59,10 +61,10 @@ func (c cluster) install(variant, config string) {
 	c.write("overlay/secrets.env", "OVERSTORY_TOKEN="+adminToken+"\nGIT_TOKEN="+gitToken+"\n")
 	c.run("kubectl", "apply", "--warnings-as-errors", "--kustomize", "overlay")
 	c.t.Cleanup(func() {
-		log := c.kubectl("overstory", "logs", "--selector=app.kubernetes.io/name=overstory", "--prefix", "--tail=-1", "--ignore-errors")
+		log := c.kubectl("overstory", "logs", fleetPods, "--prefix", "--tail=-1", "--ignore-errors")
 		lacks(c.t, "the fleet's log", log, adminToken, gitToken)
 		if c.t.Failed() {
-			c.t.Log(log, "\n", c.run("kubectl", "get", "pods,events", "--all-namespaces"))
+			c.t.Log(log, "\n", c.kubectl("overstory", "get", "pods,events"), "\n", c.kubectl("overstory-agents", "get", "pods"))
 		}
 		c.kubectl("overstory", "delete", "deployment/overstory", "--cascade=foreground")
 		c.kubectl("overstory-agents", "delete", "pods", "--all", "--now", "--wait=false")
@@ -223,19 +225,18 @@ func TestClusterStandbyAdoptsPods(t *testing.T) {
 	pod := c.pod(p)
 	c.checkedNetwork()
 
-	var active, standby struct{ ready, name, ip, container string }
-	c.until("one fleet to be ready, and one to stand by", func() bool {
-		const fields = `{range .items[*]}{..containerStatuses[0].ready} {.metadata.name} {.status.podIP} {..containerStatuses[0].containerID} {end}`
-		n, _ := fmt.Sscan(c.kubectl("overstory", "get", "pods", "--sort-by=.status.containerStatuses[0].ready", "--output=jsonpath="+fields),
-			&standby.ready, &standby.name, &standby.ip, &standby.container, &active.ready, &active.name, &active.ip, &active.container)
-		return n == 8 && standby.ready == "false" && active.ready == "true"
+	c.until("a standby", func() bool {
+		return strings.Contains(c.kubectl("overstory", "logs", fleetPods, "--tail=-1", "--ignore-errors"), `"msg":"standing by"`)
 	})
+	active := c.kubectl("overstory", "get", "endpointslices", "--selector=kubernetes.io/service-name=overstory",
+		"--output=jsonpath={.items[*].endpoints[?(@.conditions.ready==true)].targetRef.name}")
+	container := c.kubectl("overstory", "get", "pod", active, "--output=jsonpath={.status.containerStatuses[0].containerID}")
 	c.enforcePolicy(c.kubectl("overstory", "get", "pods", "--output=jsonpath={.items[*].status.podIP}"))
 
 	// Stopped first, so that it dies without a word, and gives up no lease.
-	c.run("ctr", "--namespace=k8s.io", "tasks", "kill", "--signal=STOP", strings.TrimPrefix(active.container, "containerd://"))
+	c.run("ctr", "--namespace=k8s.io", "tasks", "kill", "--signal=STOP", strings.TrimPrefix(container, "containerd://"))
 	died := time.Now()
-	c.kubectl("overstory", "delete", "pod", active.name, "--now", "--wait=false")
+	c.kubectl("overstory", "delete", "pod", active, "--now", "--wait=false")
 	c.api = client.New(c.url(), adminToken)
 	c.awaitHealth("answer again", func(swarm.Health) bool { return true })
 	t.Logf("the Service answered again after %v", time.Since(died))
