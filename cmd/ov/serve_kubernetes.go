@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"time"
@@ -36,13 +37,13 @@ func (a *app) checkNetworkCommand() *cobra.Command {
 			// Some network plug-ins are late to apply a policy, and others to connect a pod at all.
 			early := make([]bool, len(others))
 			for i, address := range others {
-				early[i] = dial(cmd.Context(), address) == nil
+				early[i] = dial(cmd.Context(), &net.Dialer{}, address) == nil
 			}
 			if err := awaitLink(cmd.Context(), link); err != nil {
 				return fmt.Errorf("a pod cannot reach the link: %w; check --link-address and the NetworkPolicy", err)
 			}
 			for i, address := range others {
-				if early[i] || dial(cmd.Context(), address) == nil {
+				if early[i] || dial(cmd.Context(), &net.Dialer{}, address) == nil {
 					a.out.line("reached %s", address)
 				} else {
 					a.out.line("kept from %s", address)
@@ -54,15 +55,22 @@ func (a *app) checkNetworkCommand() *cobra.Command {
 }
 
 func awaitLink(ctx context.Context, address string) error {
+	link := &tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true}} // nothing is sent
 	for began := time.Now(); ; time.Sleep(dialLimit / 4) {
-		if err := dial(ctx, address); err == nil || ctx.Err() != nil || time.Since(began) > linkPatience {
+		if err := dial(ctx, link, address); err == nil || ctx.Err() != nil || time.Since(began) > linkPatience {
 			return err
 		}
 	}
 }
 
-func dial(ctx context.Context, address string) error {
-	conn, err := (&net.Dialer{Timeout: dialLimit}).DialContext(ctx, "tcp", address)
+type dialer interface {
+	DialContext(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+func dial(ctx context.Context, d dialer, address string) error {
+	ctx, cancel := context.WithTimeout(ctx, dialLimit)
+	defer cancel()
+	conn, err := d.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return err
 	}

@@ -141,6 +141,7 @@ func TestClusterRunsAgentsInPods(t *testing.T) {
 	c := newCluster(t)
 	c.sh("mkdir -m 777 volume")
 	c.run("kubectl", "apply", "--filename", c.write("volume.json", fmt.Sprintf(hostVolume, c.path("volume"))))
+	t.Cleanup(func() { c.kubectl("overstory", "delete", "pvc/overstory", "pv/data") })
 	c.install("single", "")
 	for name, test := range map[string]func(cluster){
 		"a team lands":       testTeamOfPods,
@@ -231,6 +232,7 @@ func TestClusterStandbyAdoptsPods(t *testing.T) {
 	active := c.kubectl("overstory", "get", "endpointslices", "--selector=kubernetes.io/service-name=overstory",
 		"--output=jsonpath={.items[*].endpoints[?(@.conditions.ready==true)].targetRef.name}")
 	container := c.kubectl("overstory", "get", "pod", active, "--output=jsonpath={.status.containerStatuses[0].containerID}")
+	// This also keeps from NATS the pod that will replace the active one, so it is the standby that takes over.
 	c.enforcePolicy(c.kubectl("overstory", "get", "pods", "--output=jsonpath={.items[*].status.podIP}"))
 
 	// Stopped first, so that it dies without a word, and gives up no lease.
@@ -244,7 +246,7 @@ func TestClusterStandbyAdoptsPods(t *testing.T) {
 
 	// Only the script that was held knows the word.
 	c.kubectl("overstory-agents", "exec", pod, "--container=runner", "--", "sh", "-c", "test -p ~/hold && echo adopted >~/hold")
-	equal(t, "the answer", p.landed(run).Answer, "adopted")
+	equal(t, "the answer", p.landed(run).Answer, "holding\nadopted")
 	equal(t, "incidents", p.incidents(), nil)
 	health := c.checkedNetwork()
 	equal(t, "whether isolation is weak, in "+health.Isolation, health.WeakIsolation, false)
