@@ -124,6 +124,14 @@ func (c cluster) pod(p *project) string {
 	return found[0]
 }
 
+// kill deletes a pod whose program is stopped first, and so can neither save nor give up a lease.
+func (c cluster) kill(namespace, pod string) {
+	c.t.Helper()
+	container := c.kubectl(namespace, "get", pod, "--output=jsonpath={.status.containerStatuses[0].containerID}")
+	c.run("ctr", "--namespace=k8s.io", "tasks", "kill", "--signal=STOP", strings.TrimPrefix(container, "containerd://"))
+	c.kubectl(namespace, "delete", pod, "--now", "--wait=false")
+}
+
 func (p *project) awaitLine(agent, line string) {
 	p.t.Helper()
 	p.await(agent, "agent.working")
@@ -175,11 +183,16 @@ func testDeletedPod(c cluster) {
 	c.run("cluster-image", "cluster.test/other:e2e", "/bin/false") // so ov has to be brought in
 	p := c.newProject("deleted", `{"agents": {"checkpointInterval": "1s"}, "sandbox": {"image": "cluster.test/other:e2e"}}`)
 	run := p.startRun(`if [ -e draft ]; then cat draft ~/session; ` + fix + `else
-		echo "its session" >~/session; echo "its draft" >draft; echo holding; sleep 600; fi`)
+		echo "its session" >~/session; echo "its draft" >draft; echo holding
+		while date +%N >tick; do sleep 0.2; done; fi`)
 	run = p.started(run)
 	p.awaitLine(run.Agent, "holding")
-	c.until("a checkpoint", func() bool { return p.fleetGit("ls-remote", "fleet", "refs/saves/*") != "" })
-	c.kubectl("overstory-agents", "delete", "--now", c.pod(p))
+	saves := map[string]bool{"": true}
+	c.until("a checkpoint to have ended, and the next to begin", func() bool {
+		saves[p.fleetGit("ls-remote", "fleet", "refs/saves/*")] = true
+		return len(saves) > 2
+	})
+	c.kill("overstory-agents", c.pod(p))
 
 	equal(p.t, "what the next pod found", p.landed(run).Answer, "its draft\nits session")
 	equal(p.t, "what landed", p.git("show", "main:draft"), "its draft")
@@ -231,14 +244,11 @@ func TestClusterStandbyAdoptsPods(t *testing.T) {
 	})
 	active := c.kubectl("overstory", "get", "endpointslices", "--selector=kubernetes.io/service-name=overstory",
 		"--output=jsonpath={.items[*].endpoints[?(@.conditions.ready==true)].targetRef.name}")
-	container := c.kubectl("overstory", "get", "pod", active, "--output=jsonpath={.status.containerStatuses[0].containerID}")
 	// This also keeps from NATS the pod that will replace the active one, so it is the standby that takes over.
 	c.enforcePolicy(c.kubectl("overstory", "get", "pods", "--output=jsonpath={.items[*].status.podIP}"))
 
-	// Stopped first, so that it dies without a word, and gives up no lease.
-	c.run("ctr", "--namespace=k8s.io", "tasks", "kill", "--signal=STOP", strings.TrimPrefix(container, "containerd://"))
 	died := time.Now()
-	c.kubectl("overstory", "delete", "pod", active, "--now", "--wait=false")
+	c.kill("overstory", "pod/"+active)
 	c.api = client.New(c.url(), adminToken)
 	c.awaitHealth("answer again", func(swarm.Health) bool { return true })
 	t.Logf("the Service answered again after %v", time.Since(died))
