@@ -18,9 +18,6 @@ const lastWords = time.Minute
 // idleAfter is how long a runner waits for an order before it gives its spare memory back.
 const idleAfter = 2 * time.Second
 
-const movedNote = "\n\nYou have moved to a new sandbox, whose worktree was made from your last save. " +
-	"Files that git ignores, other branches, the stash, and a merge or rebase under way did not come along."
-
 // takeOrders works for an agent until ctx ends.
 func (r *runner) takeOrders(ctx context.Context) error {
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -70,20 +67,19 @@ func (r *runner) takeTurn(ctx context.Context, order link.Order, emit emitter, r
 		report.Failure = a.Refusal
 		return
 	}
-	instructions := a.Instructions + r.skillIndex()
-	if a.Travel != nil && a.Travel.Moved {
-		instructions += movedNote
-	}
 	if order.Handoff != "" {
 		order.Handoff += r.tree.progress(ctx)
 	}
 	result := r.runTurn(ctx, runtimes.Turn{
-		Number: order.Turn, Prompt: a.Prompt, Mail: order.Mail,
-		Instructions: instructions, Session: order.Session, Handoff: order.Handoff, Choice: a.Choice, Options: a.Options,
+		Number: order.Turn, Prompt: a.Prompt, Mail: order.Mail, Moved: a.Travel != nil && a.Travel.Moved,
+		Instructions: a.Instructions + r.skillIndex(), Session: order.Session, Handoff: order.Handoff, Choice: a.Choice, Options: a.Options,
 		Work: r.paths.Work, Home: r.paths.Home, Plugins: r.pluginLinks(), Env: r.env,
 		Gateway: r.url + link.GatewayPrefix, Key: cmp.Or(a.Key, r.job.Token),
 		MaxLine: r.job.MaxLine, MaxAnswer: a.MaxAnswer,
 	}, emit)
+	if a.Travel != nil {
+		a.Travel.Moved = false // it has been told
+	}
 	report.Answer, report.Session, report.Failure, report.Killed = result.Answer, result.Session, result.Failure, result.Killed
 	if ctx.Err() != nil {
 		// Whatever the CLI made of the signal, its turn is not whole.

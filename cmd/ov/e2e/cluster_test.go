@@ -58,11 +58,11 @@ func (c cluster) install(variant, config string) {
 	c.t.Helper()
 	c.write("overlay/kustomization.yaml", fmt.Sprintf(overlay, must(filepath.Rel(c.path("overlay"), filepath.Join(checkout, "compose/kubernetes", variant)))))
 	c.write("overlay/fleet.yaml", clusterConfig+config)
-	c.write("overlay/secrets.env", "OVERSTORY_TOKEN="+adminToken+"\nGIT_TOKEN="+gitToken+"\n")
+	c.write("overlay/secrets.env", "OVERSTORY_TOKEN="+adminToken+"\nGIT_TOKEN="+gitToken+"\nANTHROPIC_API_KEY="+providerKey+"\n")
 	c.run("kubectl", "apply", "--warnings-as-errors", "--kustomize", "overlay")
 	c.t.Cleanup(func() {
 		log := c.kubectl("overstory", "logs", fleetPods, "--prefix", "--tail=-1", "--ignore-errors")
-		lacks(c.t, "the fleet's log", log, adminToken, gitToken)
+		lacks(c.t, "the fleet's log", log, adminToken, gitToken, providerKey)
 		if c.t.Failed() {
 			c.t.Log(log, "\n", c.kubectl("overstory", "get", "pods,events"), "\n", c.kubectl("overstory-agents", "get", "pods"))
 		}
@@ -150,10 +150,13 @@ func TestClusterRunsAgentsInPods(t *testing.T) {
 	c.sh("mkdir -m 777 volume")
 	c.run("kubectl", "apply", "--filename", c.write("volume.json", fmt.Sprintf(hostVolume, c.path("volume"))))
 	t.Cleanup(func() { c.kubectl("overstory", "delete", "pvc/overstory", "pv/data") })
-	c.install("single", "")
+	providers, asked := c.servePuppetModel()
+	c.install("single", providers)
 	for name, test := range map[string]func(cluster){
 		"a team lands":       testTeamOfPods,
 		"a pod is deleted":   testDeletedPod,
+		"Claude Code moves":  func(c cluster) { testClaudeMoves(c, asked) },
+		"a pod falls silent": testSilentPod,
 		"no node fits a pod": testUnschedulablePod,
 		"no policy binds":    testOpenNetwork,
 	} {

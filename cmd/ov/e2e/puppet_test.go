@@ -26,8 +26,13 @@ type question struct {
 func (q question) reply(r modeltest.Reply) { q.replies <- r }
 
 func newPuppet(t *testing.T, config string) puppet {
+	script, asked := puppetScript(t)
+	return puppet{newCLIFleet(t, script).newProjectWith("shop", config), asked}
+}
+
+func puppetScript(t *testing.T) (modeltest.Script, chan question) {
 	asked := make(chan question)
-	f := newCLIFleet(t, func(r modeltest.Request) modeltest.Reply {
+	return func(r modeltest.Request) modeltest.Reply {
 		q := question{r, make(chan modeltest.Reply, 1)}
 		for offer := asked; ; {
 			select {
@@ -39,8 +44,7 @@ func newPuppet(t *testing.T, config string) puppet {
 				return modeltest.Fail(http.StatusBadRequest, "the test is over")
 			}
 		}
-	})
-	return puppet{f.newProjectWith("shop", config), asked}
+	}, asked
 }
 
 // next returns the next request, or false if the run ends first.

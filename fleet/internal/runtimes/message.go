@@ -20,6 +20,10 @@ func message(t Turn) string {
 	if sofar := t.Handoff + t.history; sofar != "" {
 		parts = append(parts, "You have begun it, and your work is in the working directory. So far:\n\n"+sofar+"Carry on from there.")
 	}
+	if t.Moved { // here, since a CLI may keep the instructions with which its session began
+		parts = append(parts, "You have moved to a new sandbox, whose worktree was made from your last save. "+
+			"Files that git ignores, other branches, the stash, and a merge or rebase under way did not come along.")
+	}
 	for _, m := range t.Mail {
 		parts = append(parts, renderMail(m))
 	}

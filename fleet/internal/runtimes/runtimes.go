@@ -24,6 +24,7 @@ type Turn struct {
 	Mail         []swarm.Mail
 	Instructions string // the role's text
 	Session      string // to resume; "" at first
+	Moved        bool   // the worktree has been made again since the last turn
 	Handoff      string // the work so far, for a new session in place of one that cannot go on
 	Choice
 	Options swarm.RuntimeOptions
