@@ -88,10 +88,22 @@ func TestWorkTravels(t *testing.T) {
 		s.want("the shell's status", must(s.Shell(s.ctx, run.Agent, visit, nil, func(swarm.ShellOutput) error { return nil })), 0)
 		s.await("agent.parked")
 		s.want("sandboxes", len(must(s.apart.List(s.ctx, "shop"))), 0)
-		for question := range s.Mailbox(s.ctx, swarm.MailQuery{Type: swarm.MailQuestion}) {
-			must(s.Reply(s.ctx, question.ID, swarm.MailRequest{Body: "That."}))
-		}
+		s.answer()
 		s.want("the answer", s.ended(run, swarm.RunSucceeded).Answer, "before\nvisited")
+	})
+
+	scenario("work that cannot be saved keeps its sandbox, and is not lost in silence", `{"agents": {"parkAfter": "1ms"}}`, func(s *shop) {
+		run := s.run(`[ $OVERSTORY_TURN = 2 ] || { git init -q nested; touch nested/file; ` + asks + `; }`)
+		s.await("agent.idle")
+		s.ended(s.run("true"), swarm.RunSucceeded) // by when it would have been parked
+		visit := swarm.ShellRequest{Command: []string{"sh", "-c", "test -e nested/file"}}
+		s.want("the shell's status", must(s.Shell(s.ctx, run.Agent, visit, nil, func(swarm.ShellOutput) error { return nil })), 0)
+		for _, id := range must(s.apart.List(s.ctx, "shop")) {
+			check(s.apart.Remove(s.ctx, id))
+		}
+		s.await("agent.parked")
+		s.answer()
+		s.contains(s.ended(run, swarm.RunFailed).Reason, "work of its last turn that could not be saved")
 	})
 
 	scenario("an agent that fails says what was kept, and its heir has that", `{"watchdog": {"maxRestarts": 0}}`, func(s *shop) {
@@ -168,6 +180,12 @@ func openShop(t *testing.T, ov, config string) *shop {
 
 func (s *shop) run(script string) swarm.Run {
 	return must(s.StartRun(s.ctx, swarm.RunRequest{Prompt: script}))
+}
+
+func (s *shop) answer() {
+	for question := range s.Mailbox(s.ctx, swarm.MailQuery{Type: swarm.MailQuestion}) {
+		must(s.Reply(s.ctx, question.ID, swarm.MailRequest{Body: "That."}))
+	}
 }
 
 func (s *shop) ended(run swarm.Run, want swarm.RunStatus) swarm.Run {
