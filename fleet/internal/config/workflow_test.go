@@ -58,20 +58,20 @@ func planOf(t *testing.T, step string, scope workflow.Scope) (workflow.Plan, err
 func TestWhatAStepComesTo(t *testing.T) {
 	scope := workflow.Scope{Prompt: "<p>", Steps: map[string]workflow.Result{"a": {Answer: "yes", Output: map[string]any{"list": []any{"x", 2.0}}}}}
 	for step, want := range map[string]string{
-		`prompt: "${{ prompt }} ${{ steps.a.output }}${{ steps.a.branch }}"`:      `{false []  [{<p> {"list":["x",2]} [] [] map[] <nil>}]}`,
-		`prompt: "${{ index }}:${{ item }}", each: steps.a.output.list`:           `{false []  [{0:x [] [] map[] x} {1:2 [] [] map[] 2}]}`,
-		`prompt: x, if: '${{ steps.a.answer == "no" }}'`:                          `{true []  []}`,
-		`script: cat, with: {v: steps.a.answer}, approve: "${{ prompt }}?"`:       `{false [] <p>? [{cat [] [] map[v:yes] <nil>}]}`,
-		`prompt: x, from: 'steps.a.branch ?? ["m", "n"]', files: '"src"'`:         `{false []  [{x [m n] [src] map[] <nil>}]}`,
-		`prompt: x, if: first(steps.a.output.list)`:                               `it must be true or false, and is x`,
-		`prompt: x, each: steps.a.output`:                                         `it must be a list`,
-		`prompt: x, each: 1..33`:                                                  `its 33 items are past the limit of 32`,
-		`prompt: x, files: steps.a.output.none`:                                   `it names no file`,
-		`prompt: "${{ steps.a.output.none.deeper }}"`:                             `on line 5, in "steps.a.output.none.deeper"`,
-		`prompt: "${{ join(map(1..400000, prompt), ',') }}"`:                      `past the limit of 1048576`,
-		`prompt: "${{ join(1..9, join(1..99, '')) }}"`:                            `a short text`,
-		`prompt: "${{ let a0 = prompt; ` + doubling("%s + %s") + ` a40 }}"`:       `memory`,
-		`prompt: "${{ let a0 = prompt; ` + doubling("[%s, {k: %s}]") + ` a40 }}"`: `memory`,
+		`prompt: "${{ prompt }} ${{ steps.a.output }}${{ steps.a.branch }}"`:            `{false []  [{<p> {"list":["x",2]} [] [] map[] <nil>}]}`,
+		`prompt: "${{ index }}:${{ item }}", each: steps.a.output.list`:                 `{false []  [{0:x [] [] map[] x} {1:2 [] [] map[] 2}]}`,
+		`prompt: x, if: '${{ steps.a.answer == "no" }}'`:                                `{true []  []}`,
+		`script: cat, with: {v: steps.a.answer}, approve: "${{ prompt }}?"`:             `{false [] <p>? [{cat [] [] map[v:yes] <nil>}]}`,
+		`prompt: x, from: 'steps.a.branch ?? ["m", "n"]', files: '"src"'`:               `{false []  [{x [m n] [src] map[] <nil>}]}`,
+		`prompt: x, if: first(steps.a.output.list)`:                                     `it must be true or false, and is x`,
+		`prompt: x, each: steps.a.output`:                                               `it must be a list`,
+		`prompt: x, each: 1..33`:                                                        `its 33 items are past the limit of 32`,
+		`prompt: x, files: steps.a.output.none`:                                         `it names no file`,
+		`prompt: "${{ steps.a.output.none.deeper }}"`:                                   `on line 5, in "steps.a.output.none.deeper"`,
+		`prompt: "${{ join(map(1..1100, '` + strings.Repeat("x", 1000) + `'), ',') }}"`: `past the limit of 1048576`,
+		`prompt: "${{ join(1..9, join(1..99, '')) }}"`:                                  `a short text`,
+		`prompt: "${{ let a0 = prompt; ` + doubling("%s + %s") + ` a40 }}"`:             `memory`,
+		`prompt: "${{ let a0 = prompt; ` + doubling("[%s, {k: %s}]") + ` a40 }}"`:       `memory`,
 	} {
 		plan, err := planOf(t, step, scope)
 		got := fmt.Sprint(plan)
