@@ -68,11 +68,11 @@ func (c *cluster) kubectl(ctx context.Context, args ...string) (string, error) {
 	return output(exec.CommandContext(ctx, "kubectl", append(args, "--namespace", c.namespace)...))
 }
 
-// awaitPods returns once there are that many, so that no sample pays for the removal of another's.
+// awaitPods returns once there are just that many, and the cluster knows that they run. So no sample pays for the removal of another's.
 func (c *cluster) awaitPods(ctx context.Context, n int) error {
 	return poll(ctx, func() (bool, error) {
-		names, err := c.kubectl(ctx, "get", "pods", "--output=name")
-		return len(strings.Fields(names)) == n, err
+		phases, err := c.kubectl(ctx, "get", "pods", "--output=jsonpath={range .items[*]}{.status.phase} {end}")
+		return phases == strings.Repeat("Running ", n), err
 	})
 }
 
