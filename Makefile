@@ -39,10 +39,11 @@ test:
 	.ci/with-engine $(MAKE) --no-print-directory test-beside-engine
 
 # The cluster would take CPU from all the other tests, so its own come after them.
+# They go a package at a time, since one closes its network.
 GO_TEST = go test -race -count=1 -timeout 20m
 test-beside-engine:
 	$(GO_TEST) -skip '^TestCluster' ./...
-	.ci/with-cluster $(GO_TEST) -run '^TestCluster' ./fleet/internal/sandbox/kube ./cmd/ov/e2e ./cmd/ovbench
+	.ci/with-cluster $(GO_TEST) -p 1 -run '^TestCluster' ./fleet/internal/sandbox/kube ./cmd/ov/e2e ./cmd/ovbench
 
 # A cache that checkouts share would report one's findings in another.
 lint:
