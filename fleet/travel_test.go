@@ -81,6 +81,30 @@ func TestWorkTravels(t *testing.T) {
 		s.want("its files", s.ended(run, swarm.RunSucceeded).Answer, "lines")
 	})
 
+	// Both branches change the one line, and the agent's own has a commit after that.
+	const diverged = `git checkout -qb side; echo theirs >lines; touch theirs; git add -A; git commit -qm Theirs; git checkout -q -
+		echo ours >lines; git commit -qam Ours; touch later; git add later; git commit -qm Later; `
+	moved := func(before, after string) string {
+		return "if [ ! -e ~/moved ]; then touch ~/moved; { " + before + "; } >&2; " + evicted + "; fi; " + after
+	}
+	for _, operation := range []string{"merge", "rebase"} {
+		scenario("half a "+operation+" is not delivered", "", func(s *shop) {
+			s.contains(s.ended(s.run(moved(diverged+"git "+operation+" side", "true")), swarm.RunFailed).Reason, "conflict unresolved in lines")
+		})
+		scenario("half a "+operation+" can be finished", "", func(s *shop) {
+			s.ended(s.run(moved(diverged+"git "+operation+" side; git update-ref -d refs/heads/side",
+				"echo both >lines; git add lines; GIT_EDITOR=true git "+operation+" --continue >&2 && [ -z \"$(git status --short)\" ]")), swarm.RunSucceeded)
+			s.want("what landed", s.sh("cd remote.git; git ls-tree --name-only trunk; git show trunk:lines; git log trunk --format=%s --grep=^Theirs"),
+				".gitignore\nlater\nlines\ntheirs\nboth\nTheirs")
+		})
+	}
+
+	scenario("its branches, stash and staged files come along", "", func(s *shop) {
+		run := s.run(moved(diverged+`for n in 1 2; do echo $n >lines; git stash push -m $n; done; touch 'é *.tmp' draft; git add -f ./*.tmp`,
+			"git show side:lines stash@{1}:lines; git stash list | sed 's/.*: //'; git status --short"))
+		s.want("the answer", s.ended(run, swarm.RunSucceeded).Answer, "theirs\n1\n2\n1\n"+`A  "\303\251 *.tmp"`+"\n?? draft")
+	})
+
 	scenario("a parked agent keeps what a visitor changed", `{"agents": {"parkAfter": "2s"}}`, func(s *shop) {
 		run := s.run(`[ $OVERSTORY_TURN = 2 ] || { echo before >~/session; ` + asks + `; }; cat ~/session visit`)
 		s.await("agent.idle")

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"sync"
@@ -80,11 +81,16 @@ func (w *worktree) restore(ctx context.Context, commit string) error {
 	if _, err := w.git(ctx, "reset", "--quiet", "--hard", commit); err != nil {
 		return err
 	}
-	subject, err := w.git(ctx, "show", "--no-patch", "--format=%s")
-	if err == nil && subject == saveSubject {
-		_, err = w.git(ctx, "reset", "--quiet", "HEAD^")
+	message, err := w.git(ctx, "show", "--no-patch", "--format=%s%n%b")
+	subject, body, _ := strings.Cut(message, "\n")
+	if err != nil || subject != saveSubject {
+		return err
 	}
-	return err
+	var b bearings
+	if _, err := w.git(ctx, "reset", "--quiet", "HEAD^"); err != nil || json.Unmarshal([]byte(body), &b) != nil { // an older runner took none
+		return err
+	}
+	return w.regain(ctx, commit, b)
 }
 
 // progress describes the work so far, for a handoff. It leaves out what git cannot tell.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -39,7 +40,7 @@ type worktree struct {
 	env    []string
 	input  string // for git to read
 
-	saved string // the tree and commits of the last save
+	saved string // the tree, commits and bearings of the last save
 }
 
 // git runs git without what the agent may have done to its hooks and its
@@ -110,7 +111,7 @@ func (w *worktree) pushLFS(ctx context.Context) error {
 	return nil
 }
 
-// save puts the files, HEAD, the other branches and the stash on ref, and
+// save puts the files, HEAD, the other branches, the stash and its bearings on ref, and
 // leaves the worktree and its index as they are. It reports whether there was
 // anything to save.
 func (w *worktree) save(ctx context.Context, ref string) (bool, error) {
@@ -122,17 +123,29 @@ func (w *worktree) save(ctx context.Context, ref string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	clean := len(parents) == 1 && tree == headTree
+	var b bearings
+	if b.Operation, err = w.operation(); err != nil {
+		return false, err
+	}
+	clean := len(parents) == 1 && tree == headTree && b.Operation == nil
 	untouched := clean && parents[0] == w.base && w.saved == ""
+	if !clean {
+		if err := w.takeBearings(ctx, &b); err != nil {
+			return false, err
+		}
+	}
+	body, _ := json.Marshal(b) // any can be
 
-	if state := tree + strings.Join(parents, ""); !untouched && state != w.saved {
+	if state := tree + strings.Join(parents, "") + string(body); !untouched && state != w.saved {
 		commit := parents[0]
 		if !clean {
-			args := []string{"commit-tree", "-m", saveSubject, tree}
-			for _, parent := range parents {
-				args = append(args, "-p", parent)
+			args := []string{"commit-tree", tree}
+			for _, parent := range append(parents, b.commits()...) { // git leaves out those that repeat
+				args = append(args, "-p", parent+"^{commit}")
 			}
-			if commit, err = w.git(ctx, args...); err != nil {
+			told := *w
+			told.input = saveSubject + "\n\n" + string(body) + "\n"
+			if commit, err = told.git(ctx, args...); err != nil {
 				return false, err
 			}
 		}

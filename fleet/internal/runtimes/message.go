@@ -22,7 +22,7 @@ func message(t Turn) string {
 	}
 	if t.Moved { // here, since a CLI may keep the instructions with which its session began
 		parts = append(parts, "You have moved to a new sandbox, whose worktree was made from your last save. "+
-			"Files that git ignores, other branches, the stash, and a merge or rebase under way did not come along.")
+			"Files that git ignores, and programs that were running, did not come along.")
 	}
 	for _, m := range t.Mail {
 		parts = append(parts, renderMail(m))
