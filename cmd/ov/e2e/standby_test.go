@@ -102,7 +102,10 @@ func (tr *traffic) awaitRuns(u user, n int) {
 
 func (p *peer) status(path string) int {
 	p.t.Helper()
-	resp := try(http.DefaultClient.Do(must(http.NewRequestWithContext(p.ctx, http.MethodGet, "http://"+p.address+path, nil)))).ok(p.t)
+	resp, err := http.DefaultClient.Do(must(http.NewRequestWithContext(p.ctx, http.MethodGet, "http://"+p.address+path, nil)))
+	if err != nil {
+		p.t.Fatal(err)
+	}
 	defer resp.Body.Close()
 	return resp.StatusCode
 }
