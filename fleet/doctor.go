@@ -96,6 +96,9 @@ func (m *Manager) examine(ctx context.Context, req swarm.DoctorRequest) (d swarm
 	if req.Wants(swarm.CategoryStructure) {
 		d.Add(swarm.CategoryStructure, "", folderFindings(m.data.root, m.config.FreeDisk)...)
 	}
+	if req.Wants(swarm.CategoryDatabases) && m.config.NATS.External() {
+		d.Add(swarm.CategoryDatabases, "", m.natsFinding(ctx))
+	}
 	if req.Wants(swarm.CategoryConsistency) {
 		leftovers, err := m.leftovers(ctx)
 		d.Join(doctor.Sweep(ctx, "", leftovers, err, req.Fix))

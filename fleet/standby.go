@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -77,7 +78,7 @@ func (m *Manager) standBy(ctx context.Context, kind string, opts Options) error 
 			m.follow(following)
 		})
 	})
-	host, _ := os.Hostname() // it is only for the log
+	host, _ := os.Hostname() // without one, a copy of the data folder goes unnoticed
 	err := m.bus.Lead(ctx, m.data.Site, host, func(holder string) {
 		m.log.Info("standing by", "active", holder)
 		follow()
@@ -149,6 +150,18 @@ func (m *Manager) sharedSwarms(ctx context.Context, repos map[string]*repo.Repo)
 		}
 	}
 	return ids, err
+}
+
+func (m *Manager) natsFinding(ctx context.Context) swarm.Finding {
+	ctx, cancel := context.WithTimeout(ctx, doctor.Patience)
+	defer cancel()
+	switch missing, err := m.bus.Missing(ctx); {
+	case err != nil:
+		return doctor.Failure("nats", "NATS does not answer: %v\ncheck that most of its servers are up", err)
+	case len(missing) > 0:
+		return doctor.Warning("nats", "these NATS servers do not answer: %s\nbring them back, since the fleet stops without most of its replicas", strings.Join(missing, ", "))
+	}
+	return doctor.Passed("nats", "every replica of the lease answers")
 }
 
 // ErrDeposed is the error of each change, once a standby has taken over.

@@ -2,6 +2,7 @@ package natsbus
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -18,18 +19,27 @@ func (a *Activity) Append(ctx context.Context, subject string, entries ...[]byte
 	for _, data := range entries {
 		size += len(data)
 	}
+	var batch string
+	if a.bus.cluster != nil { // where the write may be made again
+		batch = rand.Text()
+	}
 	if err := a.bus.write(ctx, size, func(ctx context.Context, e *engine) error {
-		return publishAll(ctx, e.js, a.prefix+subject, entries)
+		return publishAll(ctx, e.js, a.prefix+subject, batch, entries)
 	}); err != nil {
 		return fmt.Errorf("append %s: %w", a.prefix+subject, err)
 	}
 	return nil
 }
 
-func publishAll(ctx context.Context, js jetstream.JetStream, subject string, entries [][]byte) (err error) {
+// publishAll stores no entry twice, if their batch has an id.
+func publishAll(ctx context.Context, js jetstream.JetStream, subject, batch string, entries [][]byte) (err error) {
 	acks := make([]jetstream.PubAckFuture, len(entries))
 	for i, data := range entries {
-		if acks[i], err = js.PublishAsync(subject, data, jetstream.WithStallWait(callTimeout)); err != nil {
+		opts := []jetstream.PublishOpt{jetstream.WithStallWait(callTimeout)}
+		if batch != "" {
+			opts = append(opts, jetstream.WithMsgID(fmt.Sprint(batch, i)))
+		}
+		if acks[i], err = js.PublishAsync(subject, data, opts...); err != nil {
 			return err
 		}
 	}

@@ -107,13 +107,17 @@ func (b *Bus) read(ctx context.Context, f call) error { return b.carry(ctx, 0, f
 // carry is read, for a call that moves that many bytes.
 func (b *Bus) carry(ctx context.Context, bytes int64, f call) error {
 	transfer := time.Duration(bytes/slowestRate) * time.Second
-	ctx, cancel := context.WithTimeout(ctx, callTimeout+2*transfer)
+	bounded, cancel := context.WithTimeout(ctx, callTimeout+2*transfer)
 	defer cancel()
 	return b.use(func(e *engine) error {
 		if b.cluster == nil {
-			return f(ctx, e)
+			return f(bounded, e)
 		}
-		return persist(ctx, tryTimeout+transfer, func(ctx context.Context) error { return f(ctx, e) })
+		err := persist(bounded, tryTimeout+transfer, func(ctx context.Context) error { return f(ctx, e) })
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		return diagnose(err)
 	})
 }
 

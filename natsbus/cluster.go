@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -19,8 +20,8 @@ import (
 const (
 	// The oldest server whose snapshots the embedded one reads.
 	minMajor, minMinor = 2, 15
-	// pingEvery has a server that hangs left after three pings, which is within a lease.
-	pingEvery = 2 * time.Second
+	// A server that hangs is left within 4 s. With a renewal that times out on it, that is still within a lease.
+	pingEvery, maxPings = time.Second, 3
 	// streamsPerSwarm counts its files and its webhooks.
 	streamsPerSwarm = 4
 )
@@ -64,7 +65,7 @@ func Connect(ctx context.Context, c Cluster, dir string, log *slog.Logger) (_ *B
 func (c Cluster) options(log *slog.Logger) []nats.Option {
 	options := []nats.Option{
 		nats.Name("overstory"), nats.UserInfo(c.User, c.Password), nats.Token(c.Token),
-		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(tryPause), nats.PingInterval(pingEvery),
+		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(tryPause), nats.PingInterval(pingEvery), nats.MaxPingsOutstanding(maxPings),
 		nats.ReconnectBufSize(-1), // a write that was given up must not go out later
 		nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
@@ -92,7 +93,9 @@ func (b *Bus) checkCluster(ctx context.Context) error {
 		return err
 	}
 	var account *jetstream.AccountInfo
-	err := b.read(ctx, func(ctx context.Context, e *engine) (err error) { account, err = e.js.AccountInfo(ctx); return err })
+	err := within(ctx, callTimeout, func(ctx context.Context) error {
+		return persist(ctx, tryTimeout, func(ctx context.Context) (err error) { account, err = b.engine.js.AccountInfo(ctx); return err })
+	})
 	switch {
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
 		return swarm.Errorf(swarm.Invalid, "NATS has no JetStream for the fleet's account").WithHint("enable it on the servers, and for that account")
@@ -102,6 +105,9 @@ func (b *Bus) checkCluster(ctx context.Context) error {
 	limits := account.Limits
 	if tier, tiered := account.Tiers[fmt.Sprint("R", b.replicas())]; tiered {
 		limits = tier.Limits
+	} else if len(account.Tiers) > 0 && limits.MaxStore == 0 {
+		return swarm.Errorf(swarm.Invalid, "the NATS account has limits by tier, and none for %d replicas", b.replicas()).
+			WithHint("add that tier, or set nats.replicas to one of %v", slices.Sorted(maps.Keys(account.Tiers)))
 	}
 	if err := checkAccount(limits); err != nil {
 		return err
@@ -112,7 +118,7 @@ func (b *Bus) checkCluster(ctx context.Context) error {
 	// The lease is the first stream, and so shows whether the cluster can have that many replicas.
 	err = b.cluster.lease.make(ctx)
 	if refusedWith(err, server.JSStreamReplicasNotSupportedErr, server.JSClusterNoPeersErrF) {
-		return swarm.Errorf(swarm.Invalid, "NATS cannot keep %d replicas of a stream: %v", b.replicas(), err).WithHint("add servers, or lower nats.replicas")
+		return swarm.Errorf(swarm.Invalid, "NATS cannot keep %d replicas of a stream", b.replicas()).WithHint("add servers, check that they are up and have disk, or lower nats.replicas")
 	}
 	return err
 }
@@ -141,4 +147,31 @@ func checkAccount(limits jetstream.AccountLimits) error {
 		return swarm.Errorf(swarm.Invalid, "the NATS account may store %d bytes, and each swarm reserves %d", limits.MaxStore, maxActivity).WithHint(hint)
 	}
 	return nil
+}
+
+// Missing names the servers of a cluster that should hold the lease's stream, and do not answer.
+func (b *Bus) Missing(ctx context.Context) (servers []string, _ error) {
+	err := b.read(ctx, func(ctx context.Context, e *engine) (err error) {
+		servers, err = e.lagging(ctx, b.cluster.lease.name, func(p *jetstream.PeerInfo) bool { return p.Offline || p.Active > leaseTerm })
+		return err
+	})
+	return servers, err
+}
+
+// lagging names those of a stream's replicas that are so.
+func (e *engine) lagging(ctx context.Context, stream string, so func(*jetstream.PeerInfo) bool) (servers []string, _ error) {
+	handle, err := e.js.Stream(ctx, stream)
+	if err != nil || handle.CachedInfo().Cluster == nil {
+		return nil, err
+	}
+	group := handle.CachedInfo().Cluster
+	if group.Leader == "" {
+		return nil, errLeaderless
+	}
+	for _, peer := range group.Replicas {
+		if so(peer) {
+			servers = append(servers, peer.Name)
+		}
+	}
+	return servers, nil
 }

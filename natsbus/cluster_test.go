@@ -141,3 +141,61 @@ func TestFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileThatLostAChunkIsNotListed(t *testing.T) {
+	bus := leading(t, listening(t, asItIs), "a")
+	ctx, files, js := t.Context(), bus.Files("a"), bus.engine.js
+	large := strings.Repeat("0123456789", chunkSize/4)
+	if err := files.Put(ctx, "old", strings.NewReader(large)); err != nil {
+		t.Fatal(err)
+	}
+	// The store now refuses chunks, and takes the entry that would name them.
+	before := must(js.Stream(ctx, files.stream())).CachedInfo()
+	before.Config.MaxMsgSize = 1 << 10
+	must(js.UpdateStream(ctx, before.Config))
+	for _, name := range []string{"old", "new"} {
+		if files.Put(ctx, name, strings.NewReader(large[:2<<10])) == nil {
+			t.Fatalf("%s was stored", name)
+		}
+	}
+	if names := must(files.List(ctx, "")); !slices.Equal(names, []string{"old"}) {
+		t.Errorf("it lists %v", names)
+	}
+	if got, err := must(js.ObjectStore(ctx, files.bucket)).GetString(ctx, "old"); got != large {
+		t.Errorf("NATS's own client reads %d bytes of %d (%v)", len(got), len(large), err)
+	}
+	if err := files.Delete(ctx, "old"); err != nil || must(js.Stream(ctx, files.stream())).CachedInfo().State.Msgs > 0 {
+		t.Errorf("the store is not empty (%v)", err)
+	}
+}
+
+func TestActivityThatIsSentAgainIsStoredOnce(t *testing.T) {
+	bus := leading(t, listening(t, asItIs), "a")
+	activity := must(bus.Activity(t.Context(), "a"))
+	for range 2 {
+		if err := publishAll(t.Context(), bus.engine.js, activity.prefix+"x", "batch", [][]byte{{1}, {2}}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if end := must(activity.End(t.Context())); end != 2 {
+		t.Errorf("it has %d entries, want 2", end)
+	}
+}
+
+func TestACopyOfTheActiveDataFolderIsRefused(t *testing.T) {
+	c := listening(t, asItIs)
+	holder := leading(t, c, "a")
+	twin := must(Connect(t.Context(), c, t.TempDir(), slog.New(slog.DiscardHandler)))
+	defer twin.Close()
+	if err := twin.Lead(t.Context(), "a", "another machine", func(string) {}); err == nil || !strings.Contains(err.Error(), "a copy of this data folder") || !holder.Leading() {
+		t.Errorf("got %v, and the holder leads: %v", err, holder.Leading())
+	}
+}
+
+func TestAFullServerIsNamedAsTheCause(t *testing.T) {
+	bus := leading(t, listening(t, func(o *server.Options) { o.JetStreamMaxStore = maxActivity + 1<<20 }), "a")
+	must(bus.Activity(t.Context(), "a"))
+	if _, err := bus.Activity(t.Context(), "b"); !errors.Is(err, errNoRoom) {
+		t.Errorf("got %v, want %v", err, errNoRoom)
+	}
+}

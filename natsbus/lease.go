@@ -72,7 +72,7 @@ func (l *lease) make(ctx context.Context) error {
 }
 
 // Lead waits for a cluster's lease, and keeps it until Close or Deposed. A site is one
-// process's at a time, so it gets its own lease back at once. waiting hears of each new
+// process's at a time, so under the same name it gets its own lease back at once. waiting hears of each new
 // holder that is seen to be alive, by the name that it gave.
 func (b *Bus) Lead(ctx context.Context, site, name string, waiting func(holder string)) error {
 	l := &b.cluster.lease
@@ -81,14 +81,18 @@ func (b *Bus) Lead(ctx context.Context, site, name string, waiting func(holder s
 	var told string
 	for since := time.Now(); ; {
 		last, seq, err := l.look(ctx)
-		if err == nil && seen != 0 && seq != seen && last.Life != told && last.Site != site && !last.Released {
+		if alive := err == nil && seen != 0 && seq != seen && !last.Released; alive && last.Life != told && last.Life != l.own.Life {
+			if last.Site == site {
+				return swarm.Errorf(swarm.Conflict, "the active fleet, on %.80q, runs from a copy of this data folder", last.Name).
+					WithHint("give each an empty folder of its own with --data")
+			}
 			told = last.Life
 			waiting(last.Name)
 		}
 		if err != nil || seq != seen { // while the cluster does not answer, the holder cannot renew
 			seen, since = seq, time.Now()
 		}
-		if err == nil && (seq == 0 || last.Released || last.Site == site || time.Since(since) >= leaseTerm) {
+		if err == nil && (seq == 0 || last.Released || last.Site == site && last.Name == name || time.Since(since) >= leaseTerm) {
 			if l.seq = seq; l.renew(ctx) == nil {
 				break
 			}

@@ -3,12 +3,15 @@ package natsbus
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/overstory-swarm/overstory/fleet/swarm"
 )
 
 const (
@@ -25,12 +28,18 @@ var (
 	errInFlight     = errors.New("an earlier write is not yet decided")
 )
 
+var (
+	errAway   = swarm.Errorf(swarm.Unavailable, "NATS does not answer").WithHint("check that most of its servers are up")
+	errNoRoom = swarm.Errorf(swarm.Unavailable, "NATS has no room for that").
+			WithHint("check that its servers are up and have disk, raise the account's JetStream limits, or delete a swarm")
+)
+
 // What a cluster fails with while it mends itself.
 var (
 	passingErrors = []error{
 		errLeaderless, errBehind, errLostOnTheWay, errInFlight, context.DeadlineExceeded,
 		nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected, nats.ErrConnectionReconnecting, nats.ErrReconnectBufExceeded,
-		jetstream.ErrNoStreamResponse, jetstream.ErrAsyncPublishTimeout, jetstream.ErrDigestMismatch,
+		jetstream.ErrNoStreamResponse, jetstream.ErrAsyncPublishTimeout,
 	}
 	passingCodes = []server.ErrorIdentifier{
 		server.JSClusterNotAvailErr, server.JSClusterNotLeaderErr, server.JSStreamOfflineErr, server.JSStreamTooManyRequests,
@@ -57,6 +66,18 @@ func outrun(err error) bool {
 
 func passing(err error) bool {
 	return slices.ContainsFunc(passingErrors, func(e error) bool { return errors.Is(err, e) }) || refusedWith(err, passingCodes...)
+}
+
+// diagnose adds what an operator can do, to a failure that is the cluster's.
+func diagnose(err error) error {
+	switch {
+	case passing(err):
+		return fmt.Errorf("%w (%w)", errAway, err)
+	case refusedWith(err, server.JSStorageResourcesExceededErr, server.JSAccountResourcesExceededErr, server.JSInsufficientResourcesErr,
+		server.JSMaximumStreamsLimitErr, server.JSClusterNoPeersErrF):
+		return fmt.Errorf("%w (%w)", errNoRoom, err)
+	}
+	return err
 }
 
 // persist calls f until it succeeds or fails for good, or ctx ends.

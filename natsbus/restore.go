@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"slices"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
@@ -80,13 +79,9 @@ func (e *engine) upload(ctx context.Context, cfg server.StreamConfig, r io.Reade
 }
 
 func (e *engine) copied(ctx context.Context, name string) error {
-	handle, err := e.js.Stream(ctx, name)
-	if err != nil {
-		return err
-	}
-	behind := func(p *jetstream.PeerInfo) bool { return !p.Offline && (!p.Current || p.Lag > 0) }
-	if c := handle.CachedInfo().Cluster; c != nil && (c.Leader == "" || slices.ContainsFunc(c.Replicas, behind)) {
+	behind, err := e.lagging(ctx, name, func(p *jetstream.PeerInfo) bool { return !p.Offline && (!p.Current || p.Lag > 0) })
+	if len(behind) > 0 {
 		return errBehind
 	}
-	return nil
+	return err
 }

@@ -63,23 +63,24 @@ func (r *Repo) writeBundle(ctx context.Context, to *os.File, b bundle) (err erro
 	return pack.input(all).run()
 }
 
-// applyBundle is safe to repeat. A whole one removes the refs that it lacks.
-func (r *Repo) applyBundle(ctx context.Context, content io.Reader, whole bool) error {
+// applyBundle is safe to repeat, and returns the id of the pack that it has made. A whole one removes the refs that it lacks.
+func (r *Repo) applyBundle(ctx context.Context, content io.Reader, whole bool) (pack string, _ error) {
 	in := bufio.NewReader(content)
 	refs, err := readBundleHead(in)
 	if err != nil {
-		return err
+		return "", err
 	}
 	index := r.git(ctx, "index-pack", "--stdin")
 	if index.Stdin = in; whole {
 		old, err := r.allRefs(ctx)
 		if err != nil {
-			return err
+			return "", err
 		}
 		refs = changes(old, refs, nil).refs
 	}
-	if err := index.run(); err != nil {
-		return err
+	made, err := index.output()
+	if err != nil {
+		return "", err
 	}
 	var deletes, updates strings.Builder
 	var head string
@@ -94,7 +95,7 @@ func (r *Repo) applyBundle(ctx context.Context, content io.Reader, whole bool) e
 			fmt.Fprintf(&updates, "update %s %s\n", ref, id)
 		}
 	}
-	return r.moveRefs(ctx, deletes.String(), updates.String(), head)
+	return strings.TrimSpace(strings.TrimPrefix(made, "pack")), r.moveRefs(ctx, deletes.String(), updates.String(), head)
 }
 
 func readBundleHead(in *bufio.Reader) (map[string]string, error) {

@@ -45,7 +45,7 @@ type deposit struct {
 // Deposit brings the repository up to date with a vault, and from then on has the vault follow it.
 // term must be greater than any before it. Nothing else may be using the repository yet.
 func (r *Repo) Deposit(ctx context.Context, v Vault, term uint64) error {
-	series, objects, err := r.withdraw(ctx, v)
+	series, objects, err := r.withdraw(ctx, v, nil) // adopted sandboxes may borrow any object
 	if err != nil {
 		return fmt.Errorf("copy the repository from NATS: %w", err)
 	}

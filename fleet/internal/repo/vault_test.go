@@ -107,8 +107,10 @@ func TestAStandbyHasAllThatWasAcknowledged(t *testing.T) {
 	equal(t, "bundles after a prune", len(vault.files), 1)
 	fresh := newStandby(t)
 	must(t, fresh.CatchUp(t.Context(), vault))
-	if _, err := try(fresh.dir, "git cat-file -e "+saved); err == nil {
-		t.Error("the vault still has what was pruned")
+	for name, dir := range map[string]string{"vault": fresh.dir, "standby": standby.dir} {
+		if _, err := try(dir, "git cat-file -e "+saved); err == nil {
+			t.Errorf("the %s still has what was pruned", name)
+		}
 	}
 	for _, bundle := range vault.files { // git itself reads it
 		cmd := fresh.git(t.Context(), "bundle", "unbundle", "/dev/stdin")
