@@ -137,7 +137,10 @@ func (d *dataFolder) adopt(shared identity) error {
 		return swarm.Errorf(swarm.Conflict, "the data folder %s belongs to another fleet than the one on that NATS account", d.root).
 			WithHint("check nats.url and its credentials, or name a new folder with --data")
 	}
-	d.formatFile = formatFile{shared, cmp.Or(d.Site, newID())}
+	if d.Site != "" {
+		return nil
+	}
+	d.formatFile = formatFile{shared, newID()}
 	return d.writeFormat()
 }
 

@@ -44,15 +44,8 @@ func readIdentity(ctx context.Context, bus *natsbus.Bus, proposed sharedIdentity
 	return s, err
 }
 
-// join connects to the external NATS, and makes the data folder one of that fleet's.
+// join makes the data folder one of the fleet's that the external NATS holds.
 func (m *Manager) join(ctx context.Context) error {
-	cluster, err := m.config.NATS.WithSecrets()
-	if err != nil {
-		return err
-	}
-	if m.bus, err = natsbus.Connect(ctx, cluster, m.data.store(), m.log); err != nil {
-		return err
-	}
 	shared, err := readIdentity(ctx, m.bus, sharedIdentity{identity: newIdentity()})
 	if err != nil {
 		return err
@@ -65,6 +58,13 @@ func (m *Manager) join(ctx context.Context) error {
 
 // standBy returns once this fleet has the lease. While another has, it keeps copies of what that one stores.
 func (m *Manager) standBy(ctx context.Context, kind string, opts Options) error {
+	cluster, err := m.config.NATS.WithSecrets()
+	if err != nil {
+		return err
+	}
+	if m.bus, err = natsbus.Connect(ctx, cluster, m.data.store(), m.log); err != nil {
+		return err
+	}
 	if err := m.join(ctx); err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (m *Manager) standBy(ctx context.Context, kind string, opts Options) error 
 		})
 	})
 	host, _ := os.Hostname() // without one, a copy of the data folder goes unnoticed
-	err := m.bus.Lead(ctx, m.data.Site, host, func(holder string) {
+	err = m.bus.Lead(ctx, m.data.Site, host, func(holder string) {
 		m.log.Info("standing by", "active", holder)
 		follow()
 	})
@@ -138,6 +138,10 @@ func (m *Manager) followSwarm(ctx context.Context, id string, repos map[string]*
 
 // sharedSwarms returns those that NATS has, and drops the folders and repos of any others.
 func (m *Manager) sharedSwarms(ctx context.Context, repos map[string]*repo.Repo) ([]string, error) {
+	// The account may have been emptied or given a restore since, and these folders be the last copy.
+	if err := m.join(ctx); err != nil {
+		return nil, err
+	}
 	ids, err := m.bus.Swarms(ctx)
 	if err != nil {
 		return nil, err

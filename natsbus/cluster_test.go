@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -197,5 +198,14 @@ func TestAFullServerIsNamedAsTheCause(t *testing.T) {
 	must(bus.Activity(t.Context(), "a"))
 	if _, err := bus.Activity(t.Context(), "b"); !errors.Is(err, errNoRoom) {
 		t.Errorf("got %v, want %v", err, errNoRoom)
+	}
+}
+
+func TestAChunkWaitsForItsSubjectToBeKnown(t *testing.T) {
+	conn := leading(t, listening(t, asItIs), "a").engine.conn
+	late := time.AfterFunc(2*tryPause, func() { must(conn.Subscribe("chunks", func(m *nats.Msg) { _ = m.Respond(m.Data) })) })
+	defer late.Stop()
+	if reply, err := (&engine{conn: conn}).deliver(t.Context(), "chunks", []byte("x")); err != nil || string(reply.Data) != "x" {
+		t.Errorf("got %v, %v", reply, err)
 	}
 }

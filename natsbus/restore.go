@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -63,7 +65,7 @@ func (e *engine) upload(ctx context.Context, cfg server.StreamConfig, r io.Reade
 			return err
 		}
 		if err := within(ctx, startTimeout, func(ctx context.Context) error {
-			reply, err := e.conn.RequestWithContext(ctx, begun.DeliverSubject, chunk)
+			reply, err := e.deliver(ctx, begun.DeliverSubject, chunk)
 			if err != nil || len(reply.Data) == 0 {
 				return err
 			}
@@ -76,6 +78,16 @@ func (e *engine) upload(ctx context.Context, cfg server.StreamConfig, r io.Reade
 	return within(ctx, startTimeout, func(ctx context.Context) error {
 		return persist(ctx, tryTimeout, func(ctx context.Context) error { return e.copied(ctx, cfg.Name) })
 	})
+}
+
+// deliver is a request on a subject so new that the fleet's server may not have heard of it. One that nobody got is safe to repeat.
+func (e *engine) deliver(ctx context.Context, subject string, data []byte) (*nats.Msg, error) {
+	for start := time.Now(); ; {
+		reply, err := e.conn.RequestWithContext(ctx, subject, data)
+		if !errors.Is(err, nats.ErrNoResponders) || time.Since(start) > tryTimeout || !pause(ctx, tryPause) {
+			return reply, err
+		}
+	}
 }
 
 func (e *engine) copied(ctx context.Context, name string) error {
