@@ -20,7 +20,7 @@ type Apart struct {
 	dir string
 
 	// Admit, if set, is called before each start.
-	Admit func(waiting func(reason string))
+	Admit func(ctx context.Context, waiting func(reason string))
 }
 
 // SetApart gives that back end to a fleet that has no swarm yet, and is not yet served.
@@ -49,7 +49,9 @@ func (a *Apart) Info() sandbox.Info { return sandbox.Info{Name: "apart", Weak: t
 
 func (a *Apart) Start(ctx context.Context, spec sandbox.Spec) error {
 	if a.Admit != nil {
-		a.Admit(spec.Waiting)
+		if a.Admit(ctx, spec.Waiting); ctx.Err() != nil {
+			return ctx.Err()
+		}
 	}
 	spec.Workspace = filepath.Join(a.dir, spec.ID)
 	return a.Backend.Start(ctx, spec)

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,9 +12,9 @@ import (
 	"github.com/overstory-swarm/overstory/images"
 )
 
-// A kit is all that decides which programs a sandbox finds, so one probe serves
+// A kit is all that decides whether a sandbox starts and which programs it finds, so one probe serves
 // the swarms that share it.
-type kit struct{ image, path string }
+type kit struct{ image, path, placement string }
 
 // imageExams start one sandbox for each kit that the swarms use.
 func (m *Manager) imageExams(ctx context.Context, req swarm.DoctorRequest, ids []string) (exams []exam) {
@@ -38,6 +39,7 @@ func (m *Manager) imageExams(ctx context.Context, req swarm.DoctorRequest, ids [
 			k.image = cmp.Or(view.Config.Sandbox.Image, images.Default())
 		case "kubernetes":
 			k.image = cmp.Or(view.Config.Sandbox.Image, "the runner's image")
+			k.placement = fmt.Sprintf("%#v", view.Config.Sandbox.Placement)
 		}
 		if users[k] = append(users[k], id); !slices.Contains(kits, k) {
 			kits = append(kits, k)
@@ -73,7 +75,10 @@ func (m *Manager) examineImage(ctx context.Context, req swarm.DoctorRequest, ima
 		tools, err = s.AskTools(ctx, tools)
 	}
 	if err != nil {
-		const advice = "an image needs git and a shell, and the engine must see the fleet's data folder"
+		advice := "an image needs git and a shell, and the engine must see the fleet's data folder"
+		if m.backend.Info().Remote {
+			advice = "check sandbox.image, which needs git and a shell, and sandbox.kubernetes; if the cluster is adding a node, try again"
+		}
 		d.Add(cmp.Or(req.Category, swarm.CategoryDependencies), ids[0], doctor.Failure("link", "%s does not work: %v\n%s", what, err, advice))
 		return d
 	}

@@ -153,9 +153,16 @@ func TestWorkTravels(t *testing.T) {
 		s.contains(answer, "/spare-")
 	})
 
+	scenario("the doctor does not wait for a sandbox that is held up", "", func(s *shop) {
+		const why = "0/3 nodes are available"
+		s.apart.Admit = func(ctx context.Context, waiting func(string)) { waiting(why); <-ctx.Done() }
+		diagnosis := must(s.fleet.Doctor(s.ctx, swarm.DoctorRequest{Category: swarm.CategoryDependencies}))
+		s.contains(string(must(json.Marshal(diagnosis))), "does not work: "+why)
+	})
+
 	scenario("a booting agent shows why it waits", "", func(s *shop) {
 		const why = "0/3 nodes are available"
-		s.apart.Admit = func(waiting func(string)) {
+		s.apart.Admit = func(_ context.Context, waiting func(string)) {
 			waiting(why)
 			s.want("the reason", must(s.Agent(s.ctx, "worker", 0)).Reason, why)
 		}

@@ -22,6 +22,7 @@ type gateRun struct {
 	results []swarm.GateResult // guarded by the supervisor's mutex
 	listen  func(link.Output)  // if set, it gets the output in the feed's place, with that mutex held
 	chore   link.ChoreResult   // guarded likewise
+	waiting func(string)       // if set, it is told what Spec.Waiting is, with that mutex held
 }
 
 // A headStart is what a sandbox for gates may begin with.

@@ -2,8 +2,10 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/overstory-swarm/overstory/fleet/internal/doctor"
@@ -13,6 +15,9 @@ import (
 
 // toolsLimit is for an image that has no timeout program to end each tool by.
 const toolsLimit = 5 * time.Minute
+
+// heldUpLimit is how long a cluster may hold that sandbox up. Someone is waiting to hear why.
+const heldUpLimit = 10 * time.Second
 
 // AskTools starts a sandbox of the swarm's image, with no set-up, services or
 // secrets, and asks each of the tools there for its version. The answers come
@@ -27,6 +32,8 @@ func (s *Supervisor) AskTools(ctx context.Context, tools []swarm.Tool) ([]swarm.
 		}
 		view.Config.Sandbox, view.Config.Merge.GateTimeout = forSaving(view.Config.Sandbox), swarm.Duration(toolsLimit)
 		view.Config.Project.QualityGates = []swarm.Gate{{Name: "asking for versions", Command: doctor.Script(tools)}}
+		ctx, giveUp := context.WithCancelCause(ctx)
+		defer giveUp(nil)
 		b, secret, err := s.gateBox(ctx, view, commit, "", fromNothing)
 		if err != nil {
 			return err
@@ -37,13 +44,32 @@ func (s *Supervisor) AskTools(ctx context.Context, tools []swarm.Tool) ([]swarm.
 				doctor.Hear(tools, s.mask(out.Text))
 			}
 		}
+		b.gates.waiting = outOfPatience(giveUp)
 		results, err := s.runGates(b, secret, view)
+		if err != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		if err == nil && anyFailed(results) {
 			err = fmt.Errorf("a tool in it failed or hung; run each agent CLI in the image with --version\n%s", results[0].Output)
 		}
 		return err
 	})
 	return tools, err
+}
+
+// outOfPatience returns a listener to why a sandbox waits, which gives up with the
+// last reason once there has been one for heldUpLimit.
+func outOfPatience(giveUp func(error)) func(reason string) {
+	var last atomic.Pointer[string]
+	return func(reason string) {
+		if last.Swap(&reason) == nil {
+			time.AfterFunc(heldUpLimit, func() {
+				if reason := *last.Load(); reason != "" {
+					giveUp(errors.New(reason))
+				}
+			})
+		}
+	}
 }
 
 // JudgeTools says whether the tools of the swarm's image have its builder's CLI.

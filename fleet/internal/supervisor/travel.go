@@ -189,6 +189,9 @@ func (s *Supervisor) noteWaiting(b *box, from source, reason string) {
 		s.progress(b.ctx, from, reason)
 	}
 	s.record(func() error {
+		if b.gates != nil && b.gates.waiting != nil {
+			b.gates.waiting(reason)
+		}
 		a := s.agents.rows[b.agentID]
 		if a.Status != swarm.AgentBooting || a.Reason == reason {
 			return nil
