@@ -20,13 +20,12 @@ import (
 
 const probeImage, otherImage = "cluster.test/probe:test", "cluster.test/other:test"
 
-func run(t *testing.T, args ...string) string {
+func run(t *testing.T, args ...string) {
 	t.Helper()
 	output, err := exec.CommandContext(t.Context(), args[0], args[1:]...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%q: %v\n%s", args, err, output)
 	}
-	return strings.TrimSpace(string(output))
 }
 
 // newSubject returns a back end on a new namespace, which admits only restricted pods.
