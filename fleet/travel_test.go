@@ -127,7 +127,14 @@ func TestWorkTravels(t *testing.T) {
 		}
 		s.await("agent.parked")
 		s.answer()
-		s.contains(s.ended(run, swarm.RunFailed).Reason, "work of its last turn that could not be saved")
+		s.contains(s.ended(run, swarm.RunFailed).Reason, "work of an earlier turn that could not be saved")
+	})
+
+	scenario("nor is it when its sandbox goes in the next turn", "", func(s *shop) {
+		run := s.run(`[ $OVERSTORY_TURN = 2 ] || { git init -q nested; touch nested/file; ` + asks + `; }; if [ -e nested ]; then ` + killed + `; fi`)
+		s.await("agent.idle")
+		s.answer()
+		s.contains(s.ended(run, swarm.RunFailed).Reason, "work of an earlier turn that could not be saved")
 	})
 
 	scenario("an agent that fails says what was kept, and its heir has that", `{"watchdog": {"maxRestarts": 0}}`, func(s *shop) {

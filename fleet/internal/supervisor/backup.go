@@ -64,7 +64,7 @@ func Transplant(ctx context.Context, journal *natsbus.Journal, bare *repo.Repo, 
 // made again from its refs. A turn that it was in is taken again.
 func (a *agent) uproot(ctx context.Context, bare *repo.Repo) (err error) {
 	a.Sandbox, a.Order, a.Retiring, a.Session = nil, nil, nil, ""
-	a.Unsaved, a.Rescued, a.SaveFailure = false, false, ""
+	a.Unsaved, a.Behind, a.Rescued, a.SaveFailure = false, false, false, ""
 	if !a.Status.Ended() && a.Status != swarm.AgentIdle {
 		a.Status = swarm.AgentQueued
 	}

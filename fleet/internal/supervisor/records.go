@@ -201,6 +201,7 @@ type agent struct {
 	Moved       bool   `json:"moved,omitempty"`       // it is Bare since that was elsewhere
 	Unsent      bool   `json:"unsent,omitempty"`      // the fleet lacks its latest session
 	Unsaved     bool   `json:"unsaved,omitempty"`     // its worktree may hold work that no ref does
+	Behind      bool   `json:"behind,omitempty"`      // and some of that is of a turn that has ended
 	Rescued     bool   `json:"rescued,omitempty"`     // a fresh sandbox has had its try at saving that
 	Rescues     int    `json:"rescues,omitempty"`     // how many such were killed first
 	SaveFailure string `json:"saveFailure,omitempty"` // why the last try failed

@@ -45,6 +45,7 @@ func (g Guest) Report(ctx context.Context, report link.Report) (err error) {
 			fallthrough
 		case link.Save:
 			a.SaveFailure, a.Unsent = clip(o.SaveFailure, maxFailure), o.Unsent
+			a.Behind = a.SaveFailure != "" && (a.Behind || !a.Unfinished)
 			visited := a.inTurn() && g.box.shells > 0 // and so may change again with no turn
 			if a.Unsaved = a.SaveFailure != "" || visited; o.Saved {
 				a.Save = a.saveRef()

@@ -59,8 +59,8 @@ func (a agent) sessionFile() string { return "sessions/" + a.folder() }
 
 // arrive finds what an agent that has moved goes on from.
 func (s *Supervisor) arrive(ctx context.Context, a agent) error {
-	if a.SaveFailure != "" && !a.Unfinished && a.Rights.Pushes { // it would deliver less than it has said it did
-		return errors.New("its workspace is out of reach, with work of its last turn that could not be saved")
+	if a.Behind && a.Rights.Pushes { // it would deliver less than it has said it did
+		return errors.New("its workspace is out of reach, with work of an earlier turn that could not be saved")
 	}
 	s.removeFolder(a.folder(), source{a.RunID, a.Name}) // of an earlier stay here
 	var work string
