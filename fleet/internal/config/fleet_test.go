@@ -158,10 +158,10 @@ func TestEveryExampleInTheManualLoads(t *testing.T) {
 	}
 }
 
-// manualExamples returns the manual's YAML, each piece with its page, less that for CI services.
+// manualExamples returns the manual's YAML, each piece with its page, less that for CI services and Kustomize.
 // A skill's cases are no configuration, so it checks those itself.
 func manualExamples(t *testing.T) map[string]string {
-	forCI := regexp.MustCompile(`(?m)^(on|jobs|include|permissions| *(- )?(uses|extends|script|id_tokens)):`)
+	forOthers := regexp.MustCompile(`(?m)^(on|jobs|include|permissions|configMapGenerator| *(- )?(uses|extends|script|id_tokens)):`)
 	pages, _ := filepath.Glob("../../../docs/*.md")
 	examples := map[string]string{}
 	for _, page := range append(pages, "../../../README.md") {
@@ -174,7 +174,7 @@ func manualExamples(t *testing.T) map[string]string {
 				if _, err := ParseCases(page, []byte(match[1]), 1<<20); err != nil {
 					t.Error(err)
 				}
-			} else if !forCI.MatchString(match[1]) {
+			} else if !forOthers.MatchString(match[1]) {
 				examples[match[1]] = page
 			}
 		}
