@@ -161,8 +161,12 @@ func (r *runner) environment() ([]string, error) {
 			path = value
 		}
 	}
+	// In the fleet's own image ov is among other programs, which must not come ahead of the swarm's choice.
+	if own := filepath.Dir(self); !slices.Contains(filepath.SplitList(path), own) {
+		path = own + string(filepath.ListSeparator) + path
+	}
 	env = append(env,
-		"PATH="+strings.Join(append([]string{filepath.Dir(self), path}, toolDirs(r.paths.Home)...), string(filepath.ListSeparator)),
+		"PATH="+strings.Join(append([]string{path}, toolDirs(r.paths.Home)...), string(filepath.ListSeparator)),
 		"HOME="+r.paths.Home,
 		"PWD="+r.paths.Work,
 		"OVERSTORY_URL="+r.url,
